@@ -1,0 +1,37 @@
+// Compiles the package, then bundles the workflow so that no worker has to at start-up.
+const { execFileSync } = require('node:child_process');
+const { chmodSync, rmSync, writeFileSync } = require('node:fs');
+const { join, relative } = require('node:path');
+
+const root = join(__dirname, '..');
+const dist = join(root, 'dist');
+
+async function build() {
+  rmSync(dist, { recursive: true, force: true });
+  execFileSync(process.execPath, [require.resolve('typescript/bin/tsc'), '-p', root], {
+    stdio: ['ignore', 2, 2],
+  });
+  chmodSync(join(dist, 'client/cli/main.js'), 0o755);
+
+  const { bundleWorkflowCode, DefaultLogger } = require('@temporalio/worker');
+  const { code } = await bundleWorkflowCode({
+    workflowsPath: join(dist, 'workflows/index.js'),
+    payloadConverterPath: join(dist, 'workflows/payload-converter.js'),
+    logger: new DefaultLogger('WARN'),
+    // The bundle is published, so its source map must not hold this machine's paths.
+    webpackConfigHook: (config) => ({
+      ...config,
+      context: root,
+      output: {
+        ...config.output,
+        devtoolModuleFilenameTemplate: ({ resourcePath }) => relative('.', resourcePath),
+      },
+    }),
+  });
+  writeFileSync(join(dist, 'workflow-bundle.js'), code);
+}
+
+build().catch((error) => {
+  console.error(error.message);
+  process.exit(1);
+});
