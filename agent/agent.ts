@@ -1,0 +1,119 @@
+import { transformJSONSchema } from '@anthropic-ai/sdk/lib/transform-json-schema';
+import type { BetaJSONOutputFormat, BetaToolUnion } from '@anthropic-ai/sdk/resources/beta/messages';
+import { z } from 'zod';
+import type { Change } from '../protocol/change';
+import { InvalidDefinition } from '../protocol/errors';
+import { rejectedParams, type Request } from '../protocol/models';
+import type { Limits } from '../protocol/turn';
+import type { MaybePromise, Tool, ToolResult } from './tool';
+import { callback, retry, toJsonSchema, validate, zodSchema, type Retry } from './validate';
+
+const MANAGED_PARAMS = ['model', 'messages', 'system', 'tools', 'stream', 'resumption', 'thread'] as const;
+
+export type Params = Partial<Omit<Request, (typeof MANAGED_PARAMS)[number]>>;
+
+export interface ReplyReview<Context = unknown> {
+  toolResults: ToolResult[];
+  context: Context;
+  conversationId: string;
+  signal: AbortSignal;
+}
+
+/** Nothing or `true` lets a reply through. A string sends Claude back with that objection. */
+export type Verdict = string | boolean | null | undefined | void;
+
+export interface AgentDefinition<Context = unknown> {
+  name: string;
+  model: Request['model'];
+  /** Tried when `model` refuses. */
+  fallbackModel?: Request['model'];
+  /** The caller's data, such as a tenant: fixed for the conversation and never sent to Claude. */
+  context?: z.ZodType<Context>;
+  system?: string | ((context: Context) => MaybePromise<string>);
+  /** Tools from `defineTool`, and server tools as Anthropic declares them. */
+  tools?: (Tool<NoInfer<Context>> | BetaToolUnion)[];
+  output?: z.ZodType;
+  /** Anthropic's own request fields. */
+  params?: Params;
+  /** Checked before each model call. A turn has 250 calls unless this says otherwise. */
+  limits?: Limits;
+  /** The size of prompt, in tokens, at which the past is summarised. Defaults to 75% of the context window. */
+  compactAt?: number;
+  /** For model calls. Defaults to 15 attempts, which last about 8 minutes. */
+  retry?: Retry;
+  checkReply?(reply: string, review: ReplyReview<Context>): MaybePromise<Verdict>;
+  /** Hears of each status that a change takes, in order and at least once. */
+  onChange?(change: Change, call: { idempotencyKey: string; signal: AbortSignal }): unknown;
+}
+
+export interface Agent extends AgentDefinition {
+  tools: (Tool | BetaToolUnion)[];
+  outputFormat?: BetaJSONOutputFormat;
+}
+
+export const isTool = (tool: Tool | BetaToolUnion): tool is Tool => 'declaration' in tool;
+
+export const findTool = (agent: Agent | undefined, name: string): Tool | undefined =>
+  agent?.tools.filter(isTool).find((tool) => tool.name === name);
+
+export const isAgent = (value: unknown): value is Agent => Reflect.has(Object(value) as object, DEFINED);
+
+const DEFINED = Symbol.for('perdure.agent');
+
+const limit = z
+  .strictObject({ modelCalls: z.int().positive().optional(), costUsd: z.number().positive().optional() })
+  .optional();
+
+const agentDefinition = z.strictObject({
+  name: z.string().regex(/^[\w.-]{1,128}$/, 'expected 1 to 128 letters, digits, ".", "_" or "-"'),
+  model: z.string().min(1),
+  fallbackModel: z.string().min(1).optional(),
+  context: zodSchema.optional(),
+  system: z.union([z.string(), callback], 'expected a string or a function').optional(),
+  tools: z
+    .array(
+      z.custom(
+        (tool) =>
+          'declaration' in Object(tool) || ('type' in Object(tool) && !('input_schema' in Object(tool))),
+        'expected a tool made by defineTool(), or a server tool with a "type"',
+      ),
+    )
+    .optional(),
+  output: zodSchema.optional(),
+  params: z
+    .looseObject({
+      max_tokens: z.int().positive().optional(),
+      ...Object.fromEntries(MANAGED_PARAMS.map((name) => [name, z.never('cannot be set here').optional()])),
+    })
+    .optional(),
+  limits: z.strictObject({ turn: limit, conversation: limit }).optional(),
+  compactAt: z.int().positive().optional(),
+  retry: retry.optional(),
+  checkReply: callback.optional(),
+  onChange: callback.optional(),
+});
+
+export function defineAgent<Context = unknown>(definition: AgentDefinition<Context>): Agent {
+  const what = `Agent "${definition?.name}"`;
+  validate(what, agentDefinition, definition);
+  const { model, params = {}, tools = [], output } = definition;
+
+  const names = tools.flatMap((tool) => ('name' in tool ? tool.name : []));
+  const problems = [
+    ...names
+      .filter((name, index) => names.indexOf(name) < index)
+      .map((name) => `tools: two are named ${name}`),
+    ...rejectedParams(model, params).map(({ param, reason }) => `params.${param}: ${reason}`),
+  ];
+  if (params.tool_choice?.type === 'tool' && !names.includes(params.tool_choice.name)) {
+    problems.push(`params.tool_choice: no tool is named ${params.tool_choice.name}`);
+  }
+  if (problems.length > 0) throw new InvalidDefinition(`${what} is not valid. ${problems.join('; ')}`);
+
+  const outputFormat = output && {
+    type: 'json_schema' as const,
+    schema: toJsonSchema(`The output of agent "${definition.name}"`, output, transformJSONSchema),
+  };
+  // The context's type has done its work here; the worker checks the value against the schema.
+  return { ...definition, tools, outputFormat, [DEFINED]: true } as Agent;
+}

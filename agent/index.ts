@@ -1,0 +1,10 @@
+export { defineAgent } from './agent';
+export type { Agent, AgentDefinition, Params, ReplyReview, Verdict } from './agent';
+export { Blocked, NotApplied, ToolError } from './errors';
+export { pricesFromTools } from './price-check';
+export { defineTool } from './tool';
+export type { Approval, Tool, ToolCall, ToolDefinition, ToolResult } from './tool';
+export type { Duration, Retry } from './validate';
+export type { Change, ChangeStatus, Preview } from '../protocol/change';
+export type { Limits } from '../protocol/turn';
+export type { Effect } from '../protocol/steps';

@@ -1,0 +1,64 @@
+import type { BetaContentBlockParam, BetaToolUseBlockParam } from '@anthropic-ai/sdk/resources/beta/messages';
+
+export type Block = BetaContentBlockParam;
+export type ToolUse = BetaToolUseBlockParam;
+
+/** What a user says: a string or Anthropic content blocks. */
+export type Content = string | Block[];
+
+const USER_BLOCKS = ['text', 'image', 'document', 'search_result', 'container_upload'];
+const GLIMPSE_LENGTH = 1000;
+
+export const toBlocks = (content: Content): Block[] =>
+  typeof content === 'string' ? [{ type: 'text', text: content }] : content;
+
+export const textOf = (content: Content): string =>
+  toBlocks(content)
+    .map((block) => (block.type === 'text' ? block.text : ''))
+    .join('');
+
+export const isBlank = (block: Block): boolean => block.type === 'text' && !block.text.trim();
+
+export const toolUsesIn = (blocks: Block[]): ToolUse[] => blocks.filter((block) => block.type === 'tool_use');
+
+/** Why `content` cannot be a user's message, if it cannot. */
+export function contentProblem(content: unknown): string | undefined {
+  if (typeof content !== 'string' && !Array.isArray(content)) {
+    return 'A message must be a string or a list of content blocks.';
+  }
+  const blocks = toBlocks(content as Content);
+  for (const [index, block] of blocks.entries()) {
+    if (!USER_BLOCKS.includes((block as Block | null)?.type ?? '')) {
+      return `Block ${index} of the message must have one of these types: ${USER_BLOCKS.join(', ')}.`;
+    }
+    if (block.type === 'text' && typeof block.text !== 'string') {
+      return `Block ${index} of the message has no text.`;
+    }
+  }
+  return blocks.every(isBlank) ? 'The message is empty.' : undefined;
+}
+
+export const byteLength = (text: string): number => new TextEncoder().encode(text).length;
+
+/** Shortens text without splitting a surrogate pair. */
+export const cut = (text: string, length: number): string =>
+  text.length <= length ? text : `${text.slice(0, length).replace(/[\uD800-\uDBFF]$/, '')}…`;
+
+/** A value as history shows it: whole if small, else its beginning. The store has all of it. */
+export function glimpse<T>(value: T, length: number = GLIMPSE_LENGTH): T | string {
+  const text = typeof value === 'string' ? value : (JSON.stringify(value) ?? '');
+  return text.length <= length ? value : `${cut(text, length)} [${text.length} characters in the store]`;
+}
+
+/** The ids of server tool calls that still await a result once `blocks` have followed those in `open`. */
+export function openServerCalls(blocks: Block[], open: string[] = []): string[] {
+  const calls = new Set(open);
+  for (const block of blocks) {
+    if (block.type === 'server_tool_use' || block.type === 'mcp_tool_use') calls.add(block.id);
+    else if ('tool_use_id' in block && block.type !== 'tool_result') {
+      // A result under an unknown id still answers some call, and calls nest, so it is the innermost.
+      if (!calls.delete(block.tool_use_id)) calls.delete([...calls].at(-1)!);
+    }
+  }
+  return [...calls];
+}

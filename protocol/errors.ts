@@ -1,0 +1,44 @@
+/** A problem that its message fully explains, remedy included. `name` tells the kinds apart. */
+export class PerdureError extends Error {
+  override readonly name: string = this.constructor.name;
+}
+
+export class InvalidInput extends PerdureError {}
+export class InvalidDefinition extends PerdureError {}
+export class NotFound extends PerdureError {}
+export class NoWorker extends PerdureError {}
+export class SetupFailed extends PerdureError {}
+
+/** The workflow was terminated, cancelled or failed before the turn had an outcome. */
+export class WorkflowClosed extends PerdureError {}
+
+export class ConversationExists extends PerdureError {
+  constructor(id: string) {
+    super(`Conversation "${id}" already exists. Send it a message, or start one under another id.`);
+  }
+}
+
+export class NoServer extends PerdureError {
+  constructor(address: string, cause: unknown) {
+    super(
+      `Cannot reach Temporal at ${address}. Run "perdure dev <agents>" for a local server, ` +
+        `or set TEMPORAL_ADDRESS to yours. (${messageOf(cause)})`,
+      { cause },
+    );
+  }
+}
+
+export class WrongStore extends PerdureError {
+  constructor(conversationId: string, location: string) {
+    super(
+      `Conversation "${conversationId}" is kept in another store than ${location}. ` +
+        'Give every client and worker the same PERDURE_STORE.',
+    );
+  }
+}
+
+/** Words for anything thrown, which need not be an Error. */
+export function messageOf(thrown: unknown): string {
+  const { message, name } = Object(thrown) as Partial<Error>;
+  return String(typeof thrown === 'string' ? thrown : message || name || '').trim() || 'Unknown error';
+}

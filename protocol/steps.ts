@@ -1,0 +1,98 @@
+// What the workflow and its activities tell each other. It is all in history, so it is kept small.
+import type { RetryPolicy } from '@temporalio/common';
+import type { ChangeStatus, Preview } from './change';
+import type { Content } from './content';
+import type { Recovery, Stop, Tries } from './stop-reasons';
+
+/** Names a conversation and its store, so that a worker on another store notices. */
+export interface ConversationRef {
+  id: string;
+  store: string;
+}
+
+/** Every activity takes one argument, of this kind. */
+export interface Scoped {
+  conversation: ConversationRef;
+}
+
+/** What a run learns as it starts, and carries when it continues as new. */
+export interface Settings {
+  modelRetry: RetryPolicy;
+}
+
+/** What the store says is left to do, whenever a run starts or a turn ends. */
+export interface Backlog extends Notifying {
+  /** The ids of turns that have no result yet. */
+  unanswered: string[];
+  /** How long to stay open with nothing to do. */
+  idleMs: number;
+}
+
+export interface ModelCall extends Scoped {
+  turnId: string;
+  /** Counts the turn's model calls from 0. With `turnId`, it is the key of the response. */
+  step: number;
+  message?: Content;
+  recovery?: Recovery;
+  feedback?: string;
+  tries: Tries;
+}
+
+export interface Reply extends Stop, Notifying {
+  text?: string;
+  calls: PlannedCall[];
+  /** Whether the past was summarised to make room for this call. */
+  compacted?: boolean;
+  /** Whether the agent has an `output` or a `checkReply` for its replies to pass. */
+  checked?: boolean;
+}
+
+export type Effect = 'read' | 'idempotent-write' | 'write';
+
+/** A tool call, with the rules that held when Claude made it. */
+export interface PlannedCall {
+  /** The position of the response in the transcript, and of the call among that response's calls. */
+  at: [position: number, index: number];
+  tool: string;
+  input: unknown;
+  effect: Effect;
+  asks: 'always' | 'sometimes' | 'never';
+  timeoutMs: number;
+  retry?: RetryPolicy;
+}
+
+export interface ToolRequest extends Scoped {
+  turnId: string;
+  call: PlannedCall;
+}
+
+/** What the workflow holds of a change, and the `status` query shows. */
+export interface ChangeSummary {
+  id: string;
+  status: ChangeStatus;
+  tool: string;
+  input: unknown;
+  preview: Preview | string;
+  stagedAt: string;
+  expiresAt: string | null;
+}
+
+/** On the result of each activity that can move a change: `onChange` has something to hear. */
+export interface Notifying {
+  notify?: true;
+}
+
+export type CallState = Notifying &
+  (
+    | { state: 'clear' }
+    | { state: 'staged'; change: ChangeSummary }
+    | { state: 'done'; result?: unknown; error?: string }
+    | { state: 'uncertain' }
+  );
+
+/** The types of failure that more than one side acts on. */
+export const LIMIT_REACHED = 'limit_reached';
+export const TIMED_OUT = 'timed_out';
+
+/** For one attempt at `checkReply` or `onChange`. */
+export const HOOK_TIMEOUT_MS = 120_000;

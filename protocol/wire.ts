@@ -1,0 +1,96 @@
+// The workflow as stock Temporal tools and other languages see it.
+// Signals are checked by hand, as a schema library would be evaluated again for every workflow.
+import { CHANGE_ID_PREFIX, type Decision } from './change';
+import { byteLength, contentProblem, cut, type Content } from './content';
+import type { ChangeSummary } from './steps';
+
+export const WORKFLOW_TYPE = 'conversation';
+export const WORKFLOW_ID_PREFIX = 'perdure:';
+export const DEFAULT_TASK_QUEUE = 'perdure';
+export const DEFAULT_ADDRESS = 'localhost:7233';
+
+export const MESSAGE_SIGNAL = 'message';
+export const APPROVAL_SIGNAL = 'approval';
+export const INTERRUPT_SIGNAL = 'interrupt';
+export const NOTIFY_SIGNAL = 'perdure.notify';
+export const STATUS_QUERY = 'status';
+
+const MAX_ID_BYTES = 200;
+const MAX_SIGNALLED_BYTES = 1_000_000;
+const MAX_DECISION_LENGTH = 256_000;
+
+export interface ConversationInput {
+  agent: string;
+  message?: Content;
+  context?: unknown;
+  /** Close once nothing is left to do, and return the last turn's result. */
+  once?: boolean;
+  /** The identity of the store in which a client recorded the conversation. */
+  store?: string;
+}
+
+export interface MessageSignal {
+  content: Content;
+  id?: string;
+  /** Set by a client that has stored the message there, in which case `content` is only a glimpse. */
+  store?: string;
+}
+
+export interface InterruptSignal {
+  /** Without it, the turn that is running, or next to run. */
+  turnId?: string;
+}
+
+export interface WorkflowStatus {
+  conversationId: string;
+  agent: string;
+  state: 'idle' | 'running' | 'waiting';
+  pending: ChangeSummary[];
+  /** The latest signals that had no effect, and why. */
+  ignored: string[];
+}
+
+export function idProblem(what: string, id: unknown): string | undefined {
+  const valid =
+    typeof id === 'string' &&
+    id.trim() !== '' &&
+    !/[\p{Cc}\p{Cs}]/u.test(id) &&
+    byteLength(id) <= MAX_ID_BYTES;
+  return valid
+    ? undefined
+    : `${what} must be text of 1 to ${MAX_ID_BYTES} bytes, without control characters.`;
+}
+
+/** A turn takes the id of the message or the change that starts it. */
+export const messageIdProblem = (id: string): string | undefined =>
+  idProblem('A message id', id) ??
+  (id.startsWith(CHANGE_ID_PREFIX) ? `A message id cannot start with "${CHANGE_ID_PREFIX}".` : undefined);
+
+export function messageProblem(signal: unknown): string | undefined {
+  const { content, id } = Object(signal) as Partial<MessageSignal>;
+  if (byteLength(JSON.stringify(content) ?? '') > MAX_SIGNALLED_BYTES) {
+    return `A message above ${MAX_SIGNALLED_BYTES} bytes has to be sent with Perdure's client.`;
+  }
+  return contentProblem(content) ?? (id == null ? undefined : messageIdProblem(id));
+}
+
+export function decisionProblem(signal: unknown): string | undefined {
+  if (typeof signal !== 'object' || signal === null) return 'A decision must be a JSON object.';
+  const { changeId, decision, by, reason, input, id, ...rest } = signal as Partial<Decision>;
+  // A misspelt "input" must not approve the unedited call.
+  const [stray] = Object.keys(rest);
+  if (stray !== undefined) return `A decision has no field ${JSON.stringify(cut(stray, 50))}.`;
+  if (decision !== 'approve' && decision !== 'reject') return '"decision" must be "approve" or "reject".';
+  if (reason != null && typeof reason !== 'string') return '"reason" must be text.';
+  if (input != null && (typeof input !== 'object' || Array.isArray(input))) {
+    return '"input" must be a JSON object.';
+  }
+  if (JSON.stringify(signal).length > MAX_DECISION_LENGTH) {
+    return `A decision can have at most ${MAX_DECISION_LENGTH} characters of JSON.`;
+  }
+  return (
+    idProblem('"changeId"', changeId) ??
+    idProblem('"by"', by) ??
+    (id == null ? undefined : idProblem('"id"', id))
+  );
+}
