@@ -1,0 +1,107 @@
+import { randomBytes } from 'node:crypto';
+import type { BetaToolUnion } from '@anthropic-ai/sdk/resources/beta/messages';
+import { totalSpend, type Limit, type Spend } from '../protocol/turn';
+import { decode, encode, now, type Db } from './schema';
+
+export interface ConversationRecord extends Spend {
+  id: string;
+  /** Random, so that keys made from it differ from those of any other conversation with this id. */
+  uid: string;
+  agent: string;
+  context: unknown;
+  taskQueue: string;
+  createdAt: string;
+  /** The first position in the transcript that Claude is still sent. */
+  windowStart: number;
+  /** Overrides the agent's limit on the conversation. */
+  limit?: Limit;
+}
+
+export type NewConversation = Pick<ConversationRecord, 'id' | 'agent' | 'context' | 'taskQueue'>;
+
+/** What Claude is told of the agent. Thinking signatures bind it, so it is fixed at the first call. */
+export interface Definition {
+  system?: string;
+  tools: BetaToolUnion[];
+}
+
+export class Conversations {
+  constructor(private readonly db: Db) {}
+
+  async get(id: string): Promise<ConversationRecord | undefined> {
+    const row = await this.db
+      .selectFrom('conversations')
+      .select('data')
+      .where('id', '=', id)
+      .executeTakeFirst();
+    return row && decode(row);
+  }
+
+  /** Most recently active first. */
+  async list(filter: {
+    agent?: string;
+    after?: string;
+    limit: number;
+  }): Promise<(ConversationRecord & { updatedAt: string })[]> {
+    const { agent, after, limit } = filter;
+    let query = this.db.selectFrom('conversations').select(['data', 'updated_at']);
+    if (agent !== undefined) query = query.where('agent', '=', agent);
+    if (after !== undefined) {
+      const last = this.db.selectFrom('conversations').select(['updated_at', 'id']).where('id', '=', after);
+      query = query.where((eb) =>
+        eb(eb.refTuple('updated_at', 'id'), '<', last.$asTuple('updated_at', 'id')),
+      );
+    }
+    const rows = await query.orderBy('updated_at', 'desc').orderBy('id', 'desc').limit(limit).execute();
+    return rows.map((row) => ({ ...decode<ConversationRecord>(row), updatedAt: row.updated_at }));
+  }
+
+  /** Says whether it did: the id may be taken. */
+  async create(fields: NewConversation): Promise<boolean> {
+    const record = {
+      ...totalSpend([]),
+      windowStart: 0,
+      ...fields,
+      uid: randomBytes(12).toString('hex'),
+      createdAt: now(),
+    };
+    const { numInsertedOrUpdatedRows } = await this.db
+      .insertInto('conversations')
+      .values({ id: record.id, agent: record.agent, updated_at: now(), data: encode(record) })
+      .onConflict((conflict) => conflict.doNothing())
+      .executeTakeFirst();
+    return numInsertedOrUpdatedRows === 1n;
+  }
+
+  async save(record: ConversationRecord): Promise<void> {
+    await this.db
+      .updateTable('conversations')
+      .set({ data: encode(record) })
+      .where('id', '=', record.id)
+      .execute();
+  }
+
+  /** Removes everything that the store holds of the conversation. */
+  async erase(id: string): Promise<void> {
+    await this.db.deleteFrom('conversations').where('id', '=', id).execute();
+  }
+
+  async definition(id: string): Promise<Definition | undefined> {
+    const row = await this.db
+      .selectFrom('definitions')
+      .select('data')
+      .where('conversation_id', '=', id)
+      .executeTakeFirst();
+    return row && decode(row);
+  }
+
+  /** Returns the definition that holds, which is the first. */
+  async freeze(id: string, definition: Definition): Promise<Definition> {
+    await this.db
+      .insertInto('definitions')
+      .values({ conversation_id: id, data: encode(definition) })
+      .onConflict((conflict) => conflict.doNothing())
+      .execute();
+    return (await this.definition(id))!;
+  }
+}

@@ -1,0 +1,50 @@
+import { closeSync, mkdirSync, openSync, realpathSync } from 'node:fs';
+import { dirname } from 'node:path';
+import Database from 'better-sqlite3';
+import { Kysely, SqliteDialect } from 'kysely';
+import type { Connection, Db, Dialect, Tables } from './schema';
+
+const dialect: Dialect = {
+  serial: 'integer primary key autoincrement',
+  lockSchema: [],
+  scrub: ['pragma wal_checkpoint(truncate)'],
+};
+
+// One connection a file: a second would block the thread on a lock that only this thread can release.
+const connections = new Map<string, { db: Db; users: number }>();
+
+export function connectToSqlite(file: string): Connection {
+  mkdirSync(dirname(file), { recursive: true });
+  createPrivately(file);
+  const path = realpathSync(file);
+  const shared = connections.get(path) ?? { db: open(path), users: 0 };
+  connections.set(path, shared);
+  shared.users++;
+  return {
+    db: shared.db,
+    dialect,
+    async release(): Promise<void> {
+      if (--shared.users > 0) return;
+      connections.delete(path);
+      await shared.db.destroy();
+    },
+  };
+}
+
+/** Never opens an existing file: closing any descriptor would drop this process's locks on it. */
+function createPrivately(file: string): void {
+  try {
+    closeSync(openSync(file, 'wx', 0o600));
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== 'EEXIST') throw error;
+  }
+}
+
+function open(path: string): Db {
+  const database = new Database(path, { timeout: 30_000 });
+  database.pragma('journal_mode = WAL');
+  database.pragma('synchronous = FULL');
+  database.pragma('foreign_keys = ON');
+  database.pragma('secure_delete = ON');
+  return new Kysely<Tables>({ dialect: new SqliteDialect({ database }) });
+}
