@@ -1,0 +1,140 @@
+import { activityInfo, cancellationSignal } from '@temporalio/activity';
+import { ApplicationFailure } from '@temporalio/common';
+import { findTool, type Agent } from '../../agent/agent';
+import { glimpse, textOf, toolUsesIn, type Block } from '../../protocol/content';
+import { messageOf } from '../../protocol/errors';
+import type { Progress } from '../../protocol/events';
+import type { ModelCall, Reply } from '../../protocol/steps';
+import { hasTriesLeft, type Stop } from '../../protocol/stop-reasons';
+import type { AssistantEntry } from '../../protocol/transcript';
+import type { ConversationRecord, Definition } from '../../store/conversations';
+import { NOTES } from '../../protocol/notes';
+import { promptTokens, spendOf } from '../pricing';
+import { agentOf, contextOf, conversationIn, permanent, type Runtime } from '../runtime';
+import { errorResult } from '../tools/results';
+import { planCall } from '../tools/plan';
+import { prepare } from '../turns/prepare';
+import { toFailure } from './api-errors';
+import { ask, type Answer } from './ask';
+import { keptBlocks } from './kept';
+import { definitionOf, maxTokensFor } from './request';
+import { commit, type Step } from './step';
+
+/** Adds what is new to the transcript, asks Claude, and stores the response. A repeat finds it there. */
+export async function callModel(runtime: Runtime, call: ModelCall): Promise<Reply> {
+  const { store, live } = runtime;
+  const { id } = call.conversation;
+  const stored = await store.entries.response(id, call.turnId, call.step);
+  if (stored) return stored.reply;
+
+  const conversation = await conversationIn(store, id);
+  const agent = agentOf(runtime, conversation);
+  const frozen = await store.conversations.definition(id);
+  const fresh = frozen ?? (await define(agent, conversation));
+  const definition = await store.within(id, async (tx) => {
+    await prepare(tx, call);
+    return frozen ?? tx.conversations.freeze(id, fresh);
+  });
+  const step: Step = {
+    ...call,
+    runtime,
+    agent,
+    definition,
+    window: await runtime.windows.load(conversation),
+  };
+
+  const { attempt } = activityInfo();
+  const publish = (event: Progress): void => live.publish(id, call.turnId, event);
+  const reset = (reason: string): void => publish({ type: 'reset', step: call.step, attempt, reason });
+  const onText = (text: string): void => publish({ type: 'text', step: call.step, attempt, text });
+  if (attempt > 1) reset(`attempt ${attempt}`);
+
+  const answer = await ask(step, isChecked(agent) ? undefined : onText).catch((error) => {
+    cancellationSignal().throwIfAborted();
+    if (error instanceof ApplicationFailure) throw error;
+    const failure = toFailure(error);
+    if (!failure.nonRetryable) reset(failure.message);
+    throw failure;
+  });
+  const entry = toEntry(step, answer);
+  if (entry.content.length === 0 && answer.message.content.length > 0) reset(`${entry.reply.stopReason}`);
+  for (const { tool, input } of entry.reply.calls) publish({ type: 'tool_call', tool, input });
+
+  const events = await live.take(id);
+  return store.within(id, async (tx) => {
+    const winner = await tx.entries.response(id, call.turnId, call.step);
+    if (winner) return winner.reply;
+    await commit(tx, step, entry, entry);
+    await tx.events.add(events);
+    // A name that Claude made up never becomes an activity type.
+    const position = step.window.start + step.window.entries.length;
+    for (const [index, { name }] of toolUsesIn(entry.content).entries()) {
+      if (entry.reply.calls.some(({ at }) => at[1] === index)) continue;
+      await tx.calls.save(id, [position, index], { result: errorResult(NOTES.noSuchTool(name)) });
+    }
+    return entry.reply;
+  });
+}
+
+const isChecked = (agent: Agent): boolean => Boolean(agent.checkReply ?? agent.output);
+
+async function define(agent: Agent, conversation: ConversationRecord): Promise<Definition> {
+  const context = await contextOf(agent, conversation);
+  return definitionOf(agent, context).catch((error) => {
+    const message = `The system function of agent "${agent.name}" threw: ${messageOf(error)}`;
+    throw activityInfo().attempt < 3 ? new Error(message) : permanent('system_failed', message);
+  });
+}
+
+function toEntry(
+  step: Step,
+  { message, model, assembly, setAside, unanswered, compacted }: Answer,
+): AssistantEntry {
+  const { agent, definition, tries, window } = step;
+  const reason = message.stop_reason;
+  const raised = { ...tries, raiseLimit: (tries.raiseLimit ?? 0) + 1 };
+  const possible = {
+    fallBack: reason === 'refusal' && agent.fallbackModel !== undefined,
+    setAside: reason === 'refusal' && unanswered.length > 0,
+    raiseLimit: reason === 'max_tokens' && maxTokensFor(agent, raised) > maxTokensFor(agent, tries),
+    compact: reason === 'model_context_window_exceeded' && assembly.cuts.length > 0,
+    deliver: assembly.holding,
+  };
+  const offers = Object.keys(possible).filter((name) => possible[name as keyof typeof possible]);
+
+  const content = keptBlocks(message, {
+    willResume: hasTriesLeft('resume', tries),
+    willRedo: possible.compact && hasTriesLeft('compact', tries),
+  });
+  const text = content.length > 0 ? textOf(message.content) : '';
+  const uses = toolUsesIn(content);
+  const calls = uses.flatMap((use, index) => {
+    const offered = definition.tools.some((tool) => 'name' in tool && tool.name === use.name);
+    const tool = offered ? findTool(agent, use.name) : undefined;
+    return tool ? planCall(tool, use, [window.start + window.entries.length, index], uses.length) : [];
+  });
+
+  return {
+    role: 'assistant',
+    turnId: step.turnId,
+    step: step.step,
+    content,
+    text,
+    model: message.model,
+    stopSequence: message.stop_sequence ?? undefined,
+    stopDetails: message.stop_details ?? undefined,
+    container: message.container?.id,
+    contextTokens: promptTokens(message.usage) + message.usage.output_tokens,
+    setAside: setAside.length > 0 && reason !== 'refusal' ? setAside : undefined,
+    ...spendOf(message, model, step.runtime.prices),
+    reply: {
+      stopReason: reason,
+      kept: uses.length > 0 ? 'calls' : text.trim() ? 'text' : 'nothing',
+      text: glimpse(text) || undefined,
+      calls,
+      offers: offers.length > 0 ? (offers as Stop['offers']) : undefined,
+      checked: isChecked(agent) || undefined,
+      compacted: compacted || undefined,
+    },
+  };
+}

@@ -1,0 +1,48 @@
+import type Anthropic from '@anthropic-ai/sdk';
+import { ApplicationFailure } from '@temporalio/common';
+import type { Agent } from '../agent/agent';
+import { describeIssues } from '../agent/validate';
+import type { ConversationRecord } from '../store/conversations';
+import type { Records, Store } from '../store/store';
+import type { LiveEvents } from './live-events';
+import type { Prices } from './pricing';
+import type { Windows } from './windows';
+
+/** Anything with the SDK's streaming call: its own client, or one for Bedrock, Vertex or Foundry. */
+export interface AnthropicLike {
+  beta: { messages: { stream(...args: never[]): unknown } };
+}
+
+/** What a worker lends to its activities. */
+export interface Runtime {
+  agents: Map<string, Agent>;
+  store: Store;
+  anthropic: Anthropic;
+  prices: Prices;
+  idleMs: number;
+  live: LiveEvents;
+  windows: Windows;
+}
+
+export const permanent = (type: string, message: string): ApplicationFailure =>
+  ApplicationFailure.nonRetryable(message, type);
+
+export async function conversationIn(records: Records, id: string): Promise<ConversationRecord> {
+  const conversation = await records.conversations.get(id);
+  if (!conversation) throw permanent('deleted', `Conversation "${id}" has been deleted.`);
+  return conversation;
+}
+
+export function agentOf({ agents }: Runtime, { agent: name }: ConversationRecord): Agent {
+  const agent = agents.get(name);
+  if (agent) return agent;
+  const known = [...agents.keys()].join(', ');
+  throw permanent('unknown_agent', `No agent is named "${name}". Use one that the worker has: ${known}.`);
+}
+
+export async function contextOf(agent: Agent, { context }: ConversationRecord): Promise<unknown> {
+  if (!agent.context) return context;
+  const { data, error } = await agent.context.safeParseAsync(context);
+  if (!error) return data;
+  throw permanent('invalid_context', `Agent "${agent.name}" needs another context. ${describeIssues(error)}`);
+}

@@ -1,0 +1,96 @@
+import { z } from 'zod';
+import { findTool } from '../../agent/agent';
+import { Blocked, ToolError } from '../../agent/errors';
+import { approvalOf, type Tool, type ToolCall } from '../../agent/tool';
+import { describeIssues } from '../../agent/validate';
+import type { Preview } from '../../protocol/change';
+import { messageOf } from '../../protocol/errors';
+import { wellFormed } from '../../store/schema';
+import { NOTES } from '../../protocol/notes';
+import { agentOf, contextOf, type Runtime } from '../runtime';
+import { keyOf, type Call } from './ledger';
+import { toJson, toolResultsOf } from './results';
+
+const previewSchema = z.strictObject({
+  title: z.string(),
+  details: z.string().optional(),
+  changes: z
+    .array(
+      z.strictObject({
+        target: z.coerce.string(),
+        field: z.string(),
+        from: z.unknown().optional(),
+        to: z.unknown().optional(),
+      }),
+    )
+    .default([]),
+});
+
+// By name, as the author's copy of Perdure need not be the worker's.
+export const isNamed = (error: unknown, ...names: string[]): boolean =>
+  names.includes((Object(error) as Error).name);
+
+/** Whether an error is the author's last word on a call, rather than a fault that might pass. */
+export const isRefusal = (error: unknown): boolean => isNamed(error, 'Blocked', 'ToolError');
+
+export const wordsFor = (error: unknown): string =>
+  isNamed(error, 'Blocked') ? `Blocked: ${messageOf(error)}` : messageOf(error);
+
+/** A tool as this worker has it now, bound to one call and one checked input. */
+export class Invocation {
+  private constructor(
+    readonly tool: Tool,
+    private readonly input: unknown,
+    private readonly call: ToolCall,
+  ) {}
+
+  static async of(
+    runtime: Runtime,
+    call: Call,
+    { input, signal, approvedBy }: { input: unknown; signal: AbortSignal; approvedBy?: string },
+  ): Promise<Invocation> {
+    const { conversation, use } = call;
+    const agent = agentOf(runtime, conversation);
+    const tool = findTool(agent, use.name);
+    if (!tool) throw new ToolError(NOTES.noSuchTool(use.name));
+    // A copy, so that a tool which changes its input does not change the record.
+    const { data, error } = await tool.input.safeParseAsync(structuredClone(input));
+    if (error) throw new ToolError(`Invalid input. ${describeIssues(error)}`);
+    return new Invocation(tool, data, {
+      context: await contextOf(agent, conversation),
+      conversationId: conversation.id,
+      idempotencyKey: keyOf(call),
+      signal,
+      approvedBy,
+      toolResults: () => toolResultsOf(runtime.store, conversation.id),
+    });
+  }
+
+  async guard(): Promise<void> {
+    const verdict = await this.tool.guard?.(this.input, this.call);
+    // A guard written as a predicate must not let everything through.
+    if (verdict === false) throw new Blocked('The call is not allowed.');
+  }
+
+  /** Only a plain `false` lets a call with an approval rule run unasked. */
+  async asks(): Promise<boolean> {
+    try {
+      return (await approvalOf(this.tool)?.when?.(this.input, this.call)) !== false;
+    } catch {
+      return true;
+    }
+  }
+
+  async preview(): Promise<Preview> {
+    const approval = approvalOf(this.tool);
+    if (!approval?.preview) return { title: this.tool.name, changes: [] };
+    const { data, error } = previewSchema.safeParse(await approval.preview(this.input, this.call));
+    if (error) throw new ToolError(`The preview of ${this.tool.name} is not valid. ${describeIssues(error)}`);
+    // As the store will hold it, so that the two can be compared.
+    return JSON.parse(wellFormed(toJson(data))) as Preview;
+  }
+
+  async run(): Promise<unknown> {
+    return await this.tool.run(this.input, this.call);
+  }
+}

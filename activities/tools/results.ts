@@ -1,0 +1,89 @@
+import { types } from 'node:util';
+import { configure } from 'safe-stable-stringify';
+import { z } from 'zod';
+import type { ToolResult } from '../../agent/tool';
+import { cut, isBlank, textOf, toolUsesIn, type Block } from '../../protocol/content';
+import type { CallResult } from '../../store/calls';
+import type { Records } from '../../store/store';
+import { note, NOTES } from '../../protocol/notes';
+
+/** About a quarter of the smallest context window. */
+const MOST_SHOWN = 160_000;
+const MOST_KEPT = 64_000_000;
+const MOST_ATTACHED = { image: 5_000_000, document: 30_000_000 };
+
+const source = z.looseObject({ type: z.enum(['base64', 'url', 'file', 'text', 'content']) });
+
+/** Strict, so that data which merely has a `type` is not taken for content blocks. */
+const contentBlocks = z
+  .array(
+    z.union([
+      z.strictObject({ type: z.literal('text'), text: z.string() }),
+      z.strictObject({ type: z.literal('image'), source }),
+      z.looseObject({ type: z.literal('document'), source }),
+      z.looseObject({ type: z.literal('search_result'), source: z.string(), content: z.array(source) }),
+      z.strictObject({ type: z.literal('tool_reference'), tool_name: z.string() }),
+    ]),
+  )
+  .min(1);
+
+const stringify = configure({ deterministic: false, circularValue: '[Circular]' });
+
+export const toJson = (value: unknown): string => stringify(value, plain) ?? '';
+
+export const errorResult = (text: string): CallResult => ({
+  content: [{ type: 'text', text }],
+  isError: true,
+});
+
+/** Makes a valid result of anything that a tool returns. It never throws: the tool has already run. */
+export function toResult(value: unknown): CallResult {
+  let content: Block[];
+  try {
+    content = contentBlocks.safeParse(value).success
+      ? (JSON.parse(JSON.stringify(value)) as Block[])
+      : [{ type: 'text', text: cut(typeof value === 'string' ? value : toJson(value), MOST_KEPT) }];
+  } catch {
+    content = [note('The call succeeded, but what it returned cannot be turned into text.')];
+  }
+  content = content.filter((block) => !isBlank(block));
+  return { content: content.length > 0 ? content : [note(NOTES.noOutput)], isError: false };
+}
+
+/** Spells out what JSON would reduce to `{}`, `null`, a list of bytes or a rounded number. */
+function plain(this: Record<string, unknown>, key: string, value: unknown): unknown {
+  const original = this[key];
+  if (ArrayBuffer.isView(original)) return `[${original.byteLength} bytes of binary data]`;
+  if (typeof value === 'bigint' || (typeof value === 'number' && !Number.isFinite(value)))
+    return String(value);
+  if (types.isMap(value)) return Object.fromEntries(value);
+  if (types.isSet(value)) return [...value];
+  if (types.isNativeError(value)) return { name: value.name, message: value.message };
+  return value;
+}
+
+/** A result as Claude sees it: cut, with a note, if it is too large. The store keeps it whole. */
+export function shown({ content }: CallResult): Block[] {
+  const total = textOf(content).length;
+  let room = MOST_SHOWN;
+  const blocks = content.flatMap((block): Block[] => {
+    if ((block.type === 'image' || block.type === 'document') && 'data' in block.source) {
+      const most = block.source.type === 'text' ? MOST_SHOWN : MOST_ATTACHED[block.type];
+      return block.source.data.length > most ? [note(`This ${block.type} is too large to show.`)] : [block];
+    }
+    if (block.type !== 'text') return [block];
+    const text = room > 0 ? cut(block.text, room) : '';
+    room -= block.text.length;
+    return text ? [{ ...block, text }] : [];
+  });
+  return total > MOST_SHOWN ? [...blocks, note(NOTES.cut(MOST_SHOWN, total))] : blocks;
+}
+
+export async function toolResultsOf(records: Records, conversationId: string): Promise<ToolResult[]> {
+  const calls = await records.calls.all(conversationId);
+  const { entries } = await records.entries.read(conversationId);
+  return calls.flatMap(({ at: [position, index], result }) => {
+    const { name, input } = toolUsesIn(entries[position]!.content)[index]!;
+    return result ? { tool: name, input, ...result, text: textOf(result.content) } : [];
+  });
+}

@@ -1,0 +1,104 @@
+import { scheduleActivity, type ActivityOptions, type RetryPolicy } from '@temporalio/workflow';
+import type { OwnActivities } from '../activities';
+import type { Decision } from '../protocol/change';
+import type { CallState, ConversationRef, Notifying, PlannedCall, Settings } from '../protocol/steps';
+import { HOOK_TIMEOUT_MS } from '../protocol/steps';
+import type { Ending, TurnError } from '../protocol/turn';
+import type { ConversationInput } from '../protocol/wire';
+import type { Turn } from './turn';
+
+type Name = keyof OwnActivities;
+type Request<N extends Name> = Omit<Parameters<OwnActivities[N]>[0], 'conversation'>;
+type Result<N extends Name> = ReturnType<OwnActivities[N]>;
+
+const heartbeatTimeout = '10s';
+
+/** Bookkeeping waits out a store that is down. */
+const BOOKKEEPING: ActivityOptions = {
+  startToCloseTimeout: '1m',
+  heartbeatTimeout,
+  retry: { initialInterval: '500ms', maximumInterval: '10s' },
+};
+
+/** An author's code gets a few attempts. It times itself out; Temporal's time-out is the backstop. */
+const authored = (timeoutMs: number, retry?: RetryPolicy): ActivityOptions => ({
+  startToCloseTimeout: timeoutMs + 10_000,
+  heartbeatTimeout,
+  retry: { initialInterval: '500ms', maximumAttempts: 3, ...retry },
+});
+
+/** Each activity with its time-outs, retries and label. */
+export class Activities {
+  constructor(
+    private readonly conversation: ConversationRef,
+    private readonly settings: Partial<Settings>,
+    private readonly onNotify: () => void,
+  ) {}
+
+  open({ agent, context }: ConversationInput): Result<'open'> {
+    return this.own('open', { agent, context }, BOOKKEEPING);
+  }
+
+  callModel({ id, message, next }: Turn): Result<'callModel'> {
+    return this.own(
+      'callModel',
+      { turnId: id, message, ...next },
+      {
+        startToCloseTimeout: '2h',
+        heartbeatTimeout,
+        retry: this.settings.modelRetry,
+        summary: next.recovery ? `Claude (${next.recovery})` : 'Claude',
+      },
+    );
+  }
+
+  checkReply(turn: Turn): Result<'checkReply'> {
+    return this.own('checkReply', { turnId: turn.id }, authored(HOOK_TIMEOUT_MS));
+  }
+
+  stage(turn: Turn, call: PlannedCall, { ahead }: { ahead?: true } = {}): Result<'stage'> {
+    const options = authored(call.timeoutMs, ahead ? { maximumAttempts: 1 } : call.retry);
+    return this.own('stage', { turnId: turn.id, call, ahead }, { ...options, summary: call.tool });
+  }
+
+  runTool(turn: Turn, call: PlannedCall): Promise<CallState> {
+    return this.schedule(call.tool, { turnId: turn.id, call }, authored(call.timeoutMs, call.retry));
+  }
+
+  giveUp(turn: Turn, call: PlannedCall, error: TurnError): Result<'giveUp'> {
+    return this.own('giveUp', { turnId: turn.id, call, error }, { ...BOOKKEEPING, summary: call.tool });
+  }
+
+  decide(decision: Decision, signalNumber: number): Result<'decide'> {
+    const summary = decision.decision;
+    return this.own('decide', { decision, signalNumber }, { ...BOOKKEEPING, summary });
+  }
+
+  expire(changeId: string): Result<'expire'> {
+    return this.own('expire', { changeId }, BOOKKEEPING);
+  }
+
+  endTurn({ id, message }: Turn, ending: Ending, deferred: string[], whole?: boolean): Result<'endTurn'> {
+    const request = { turnId: id, message, ending, deferred, whole };
+    return this.own('endTurn', request, { ...BOOKKEEPING, summary: ending.outcome });
+  }
+
+  onChange(patience: '1m' | '24h'): Result<'onChange'> {
+    const retry = { initialInterval: '500ms', maximumInterval: '30s' } as const;
+    return this.own('onChange', {}, { scheduleToCloseTimeout: patience, heartbeatTimeout, retry });
+  }
+
+  private own<N extends Name>(name: N, request: Request<N>, options: ActivityOptions): Result<N> {
+    return this.schedule(`perdure.${name}`, request, options) as Result<N>;
+  }
+
+  private async schedule<T>(type: string, request: object, options: ActivityOptions): Promise<T> {
+    const result = await scheduleActivity<T>(
+      type,
+      [{ ...request, conversation: this.conversation }],
+      options,
+    );
+    if ((result as Notifying | undefined)?.notify) this.onNotify();
+    return result;
+  }
+}

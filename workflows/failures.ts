@@ -1,0 +1,17 @@
+import { ActivityFailure, ApplicationFailure, isCancellation } from '@temporalio/workflow';
+import { cut } from '../protocol/content';
+import { LIMIT_REACHED, TIMED_OUT } from '../protocol/steps';
+import type { Ending, TurnError } from '../protocol/turn';
+
+/** Why an activity failed for good. Anything else, such as a cancellation or a bug, is thrown on. */
+export function causeOf(error: unknown): TurnError {
+  if (!(error instanceof ActivityFailure) || isCancellation(error)) throw error;
+  return error.cause instanceof ApplicationFailure
+    ? { type: cut(error.cause.type ?? 'Error', 100), message: cut(error.cause.message, 4000) }
+    : { type: TIMED_OUT, message: 'It timed out, or its worker stopped.' };
+}
+
+export function endingOf(failure: unknown): Ending {
+  const error = causeOf(failure);
+  return { outcome: error.type === LIMIT_REACHED ? 'limit_reached' : 'failed', error };
+}
