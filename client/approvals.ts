@@ -1,0 +1,170 @@
+import { randomUUID } from 'node:crypto';
+import {
+  CHANGE_STATUSES,
+  isOpen,
+  type Change,
+  type ChangeStatus,
+  type Decision,
+  type DecisionRecord,
+} from '../protocol/change';
+import { cut, textOf } from '../protocol/content';
+import { NotFound } from '../protocol/errors';
+import { APPROVAL_SIGNAL, decisionProblem, idProblem, NOTIFY_SIGNAL } from '../protocol/wire';
+import { toChange, type ChangeFilter as StoreFilter, type ChangeRecord } from '../store/changes';
+import { lateness } from '../store/decisions';
+import { now } from '../store/schema';
+import { checkPage, DEFAULT_PAGE, refuse } from './checks';
+import { pacer } from './poll';
+import type { Session } from './session';
+
+export interface ChangeFilter extends Partial<Omit<StoreFilter, 'status'>> {
+  /** Defaults to what needs a person: `pending` and `uncertain`. */
+  status?: ChangeStatus | ChangeStatus[] | 'all';
+}
+
+export interface ChangeView extends Change {
+  /** While it is open: the last messages since it was staged, which may bear on the decision. */
+  saidSince: { role: 'user' | 'assistant'; text: string }[];
+  /** Every decision made on it, oldest first: also refused ones, and those that wait for a worker. */
+  decisions: DecisionRecord[];
+}
+
+/** The change as it now stands, which shows the decision that won, and what became of this one. */
+export interface Receipt extends ChangeView {
+  /** Whether this decision is the one that counts. */
+  accepted: boolean;
+  /** Why it is not. */
+  refusal?: string;
+  /** False while the decision waits, durably, for a worker. It is then neither accepted nor refused. */
+  taken: boolean;
+}
+
+interface DecideOptions {
+  by: string;
+  reason?: string;
+  /** The longest to wait for a busy worker to take the decision. Defaults to 30 seconds. */
+  waitMs?: number;
+}
+
+const CHECK_FOR_WORKER_MS = 2000;
+const EXCHANGES_SHOWN = 10;
+const CHARACTERS_SHOWN = 2000;
+
+/** One inbox over all conversations. */
+export class Approvals {
+  constructor(private readonly session: Session) {}
+
+  /** Oldest first, a thousand at most unless `limit` says otherwise. For more, pass the last id as `after`. */
+  async list({
+    status = ['pending', 'uncertain'],
+    limit = DEFAULT_PAGE,
+    ...filter
+  }: ChangeFilter = {}): Promise<ChangeView[]> {
+    checkPage(limit);
+    const statuses = status === 'all' ? undefined : [status].flat();
+    if (statuses && !(statuses.length > 0 && statuses.every((name) => CHANGE_STATUSES.includes(name)))) {
+      refuse(`A status must be "all" or one of: ${CHANGE_STATUSES.join(', ')}.`);
+    }
+    if (filter.after !== undefined) await this.find(filter.after);
+    const changes = await this.session.store.changes.list({ ...filter, status: statuses, limit });
+    return Promise.all(changes.map((change) => this.view(change)));
+  }
+
+  async get(id: string): Promise<ChangeView> {
+    return this.view(await this.find(id));
+  }
+
+  /** `input` replaces the tool's whole input, and has to pass its schema and its guard. */
+  approve(id: string, options: DecideOptions & { input?: unknown }): Promise<Receipt> {
+    return this.decide(id, 'approve', options);
+  }
+
+  reject(id: string, options: DecideOptions): Promise<Receipt> {
+    return this.decide(id, 'reject', options);
+  }
+
+  /** Records what an operator found out about an `uncertain` write. Claude is told in the next turn. */
+  async settle(
+    id: string,
+    { by, applied, reason }: { by: string; applied: boolean; reason?: string },
+  ): Promise<Receipt> {
+    refuse(
+      idProblem('"by"', by) ??
+        (typeof applied === 'boolean' ? undefined : '"applied" must be true or false.'),
+    );
+    const { store, temporal } = this.session;
+    const { conversationId } = await this.find(id);
+    await temporal.client();
+    const refusal = await store.within(conversationId, async (tx) => {
+      const change = (await tx.changes.get(id))!;
+      if (change.status !== 'uncertain') return `It is ${change.status}, not uncertain.`;
+      await tx.changes.move(change, applied ? 'applied' : 'failed', { by, note: reason });
+      return undefined;
+    });
+    if (!refusal) await temporal.signal(await this.session.conversation(conversationId), NOTIFY_SIGNAL);
+    return { ...(await this.view(await this.find(id))), accepted: !refusal, refusal, taken: true };
+  }
+
+  private async decide(
+    changeId: string,
+    verdict: Decision['decision'],
+    { waitMs = 30_000, ...fields }: DecideOptions & { input?: unknown } = { by: '' },
+  ): Promise<Receipt> {
+    const { store, temporal } = this.session;
+    const decision = { ...fields, changeId, decision: verdict, id: randomUUID() };
+    refuse(
+      decisionProblem(decision) ?? (decision.input === null ? '"input" must be a JSON object.' : undefined),
+    );
+    const change = await this.find(changeId);
+    const { conversationId } = change;
+    const record = { ...decision, at: now() };
+
+    if (lateness(change, record.at)) await store.within(conversationId, (tx) => tx.decisions.take(record));
+    else {
+      // Decisions count in the order of their signals, whoever sent them, so the ruling is the worker's.
+      await temporal.signal(await this.session.conversation(conversationId), APPROVAL_SIGNAL, decision);
+      await store.within(conversationId, (tx) => tx.decisions.announce(record));
+    }
+    const { taken, refusal } = await this.ruling(conversationId, record, waitMs);
+    return { ...(await this.view(await this.find(changeId))), accepted: taken && !refusal, refusal, taken };
+  }
+
+  private async ruling(
+    conversationId: string,
+    sent: Omit<DecisionRecord, 'taken'>,
+    waitMs: number,
+  ): Promise<DecisionRecord> {
+    const { store, temporal } = this.session;
+    const deadline = Date.now() + waitMs;
+    let nextCheck = Date.now() + CHECK_FOR_WORKER_MS;
+    for (const pause = pacer(100); ; await pause()) {
+      const record = (await store.decisions.get(sent.changeId, sent.id)) ?? { ...sent, taken: false };
+      if (record.taken || Date.now() >= deadline) return record;
+      if (Date.now() < nextCheck) continue;
+      nextCheck = Date.now() + CHECK_FOR_WORKER_MS;
+      // The decision is durable by now, so a server that has gone away since is no reason to throw.
+      const lacksWorker = temporal.describe(conversationId).then((run) => run && temporal.lacksWorker(run));
+      if (await lacksWorker.catch(() => true)) return record;
+    }
+  }
+
+  private async find(id: string): Promise<ChangeRecord> {
+    refuse(idProblem('A change id', id));
+    const { store } = this.session;
+    const change = await store.changes.get(id);
+    if (!change) throw new NotFound(`There is no change "${id}" in ${store.location}.`);
+    return change;
+  }
+
+  private async view(change: ChangeRecord): Promise<ChangeView> {
+    const { conversationId, status, internal } = change;
+    const said = isOpen(status)
+      ? await this.session.store.turns.saidSince(conversationId, internal.firstStagedAt, EXCHANGES_SHOWN)
+      : [];
+    const saidSince = said.flatMap(({ content, reply }): ChangeView['saidSince'] => [
+      { role: 'user', text: cut(textOf(content) || '(attachments)', CHARACTERS_SHOWN) },
+      ...(reply ? [{ role: 'assistant' as const, text: cut(reply, CHARACTERS_SHOWN) }] : []),
+    ]);
+    return { ...toChange(change), saidSince, decisions: await this.session.store.decisions.on(change.id) };
+  }
+}

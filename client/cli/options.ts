@@ -1,0 +1,43 @@
+import { InvalidArgumentError } from 'commander';
+import { messageOf } from '../../protocol/errors';
+import type { Perdure } from '../perdure';
+import { asJson, print } from './terminal';
+
+export interface Output {
+  json?: boolean;
+}
+
+export function jsonArgument(text: string): unknown {
+  try {
+    // Boxed, as commander would turn a parsed null into ''.
+    return { value: JSON.parse(text) as unknown };
+  } catch (error) {
+    throw new InvalidArgumentError(`It is not JSON: ${messageOf(error)}`);
+  }
+}
+
+export type JsonArgument = { value: unknown } | undefined;
+
+export const numberArgument =
+  (least: number, most: number = Number.MAX_SAFE_INTEGER) =>
+  (text: string): number => {
+    if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
+    const range = most === Number.MAX_SAFE_INTEGER ? `of at least ${least}` : `from ${least} to ${most}`;
+    throw new InvalidArgumentError(`Expected a whole number ${range}.`);
+  };
+
+/** Loads the client only now, and Temporal's only if `work` comes to need it. */
+export async function withClient(work: (perdure: Perdure) => Promise<void>): Promise<void> {
+  const { connect } = await import('../perdure.js');
+  const perdure = await connect({ lazy: true });
+  try {
+    await work(perdure);
+  } finally {
+    await perdure.close();
+  }
+}
+
+/** Prints the library's value with `--json`, and words for it without. */
+export function report<T>({ json }: Output, value: T, describe: (value: T) => string): void {
+  print(json ? asJson(value, 2) : describe(value));
+}

@@ -1,0 +1,171 @@
+import { randomUUID } from 'node:crypto';
+import type { Change } from '../protocol/change';
+import type { Content } from '../protocol/content';
+import { InvalidInput } from '../protocol/errors';
+import type { LiveEvent } from '../protocol/events';
+import type { Limit, Limits, Outcome, Spend } from '../protocol/turn';
+import { idProblem, INTERRUPT_SIGNAL, messageIdProblem, type InterruptSignal } from '../protocol/wire';
+import { toChange } from '../store/changes';
+import type { ConversationRecord } from '../store/conversations';
+import type { Records } from '../store/store';
+import { checkLimits, checkMessage, refuse } from './checks';
+import { fork, type ForkOptions } from './fork';
+import { pacer } from './poll';
+import type { Session } from './session';
+import { toMessages, type TranscriptMessage } from './transcript';
+import { latestTurnId, Turn } from './turn';
+
+export type { ForkOptions };
+
+export interface SendOptions {
+  /** Sending the same id again returns the same turn. */
+  messageId?: string;
+  /** `turn` holds for this turn, and `conversation` from now on, in place of the agent's. */
+  limits?: Limits;
+}
+
+export interface ConversationStatus extends Spend {
+  id: string;
+  agent: string;
+  context: unknown;
+  /** `waiting` means on a person. */
+  state: 'idle' | 'running' | 'waiting';
+  /** Of the latest turn, once it has one. */
+  outcome?: Outcome;
+  pending: Change[];
+  createdAt: string;
+}
+
+export class Conversation {
+  constructor(
+    private readonly session: Session,
+    readonly id: string,
+  ) {
+    refuse(idProblem('A conversation id', id));
+  }
+
+  /** Resolves once the message is durable. It is answered after those before it. */
+  async send(message: Content, options: SendOptions = {}): Promise<Turn> {
+    checkMessage(message);
+    return this.enqueue(message, options);
+  }
+
+  /** Goes on from where the latest turn stopped short, with no new message. */
+  async retry(options: SendOptions = {}): Promise<Turn> {
+    return this.enqueue(undefined, options, async (tx) => {
+      const outcome = (await tx.turns.latest(this.id))?.result?.outcome ?? 'not over';
+      if (['completed', 'deferred', 'not over'].includes(outcome)) {
+        throw new InvalidInput(`There is nothing to retry: the latest turn of "${this.id}" is ${outcome}.`);
+      }
+    });
+  }
+
+  /** By the id of its message or of the change whose late decision started it. Without one, the latest. */
+  turn(id?: string): Turn {
+    if (id !== undefined) refuse(idProblem('A turn id', id));
+    return new Turn(this.session, this.id, id);
+  }
+
+  async status(): Promise<ConversationStatus> {
+    return statusOf(this.session.store, await this.session.conversation(this.id));
+  }
+
+  /** The whole transcript. `all` adds summaries, and drafts that `checkReply` or `output` did not pass. */
+  async messages({ all = false }: { all?: boolean } = {}): Promise<TranscriptMessage[]> {
+    const { store } = this.session;
+    await this.session.conversation(this.id);
+    const turns = await store.turns.all(this.id);
+    return toMessages((await store.entries.read(this.id)).entries, turns, all);
+  }
+
+  /** Live events of every turn, from those of the last hour or from `after`, until `signal` aborts. */
+  async *events({
+    after = 0,
+    signal,
+  }: { after?: number; signal?: AbortSignal } = {}): AsyncGenerator<LiveEvent> {
+    await this.session.conversation(this.id);
+    for (const pause = pacer(25); !signal?.aborted; await pause()) {
+      const events = await this.session.store.events.after(after, this.id);
+      yield* events;
+      after = events.at(-1)?.seq ?? after;
+    }
+  }
+
+  /** Ends the turn that is under way and returns it. With none, it does nothing and returns the latest. */
+  async interrupt(): Promise<Turn> {
+    const { session, id } = this;
+    const conversation = await session.conversation(id);
+    const unfinished = await session.store.turns.unfinished(id);
+    const turnId =
+      (unfinished.find((turn) => turn.startedAt) ?? unfinished[0])?.id ?? (await latestTurnId(session, id));
+    if (!(await session.store.turns.get(id, turnId))?.result) {
+      await session.temporal.signal(conversation, INTERRUPT_SIGNAL, { turnId } satisfies InterruptSignal);
+    }
+    return this.turn(turnId);
+  }
+
+  /** A new conversation with this one's past. */
+  async fork(options: ForkOptions = {}): Promise<Conversation> {
+    const copy = new Conversation(this.session, options.id ?? randomUUID());
+    await fork(this.session.store, await this.session.conversation(this.id), copy.id, options);
+    return copy;
+  }
+
+  /** Stops the conversation and removes it from the store and from Temporal. */
+  async delete(): Promise<void> {
+    await this.session.conversation(this.id);
+    await this.session.temporal.erase(this.id);
+    await this.session.store.erase(this.id);
+  }
+
+  private async enqueue(
+    message: Content | undefined,
+    { messageId = randomUUID(), limits }: SendOptions,
+    check?: (tx: Records) => Promise<void>,
+  ): Promise<Turn> {
+    refuse(messageIdProblem(messageId));
+    checkLimits(limits);
+    const { session, id } = this;
+    const conversation = await session.conversation(id);
+    // Nothing is stored for a server that is known to be away.
+    await session.temporal.client();
+    const answered = await session.store.within(id, async (tx) => {
+      const known = await tx.turns.get(id, messageId);
+      if (known) return known.result !== undefined;
+      await check?.(tx);
+      await addTurn(tx, id, messageId, message, limits);
+      return false;
+    });
+    if (!answered) await session.announce(conversation, messageId, message);
+    return this.turn(messageId);
+  }
+}
+
+export async function addTurn(
+  tx: Records,
+  id: string,
+  turnId: string,
+  message?: Content,
+  limits?: Limits,
+): Promise<void> {
+  await tx.turns.add(id, turnId, message, limits?.turn);
+  if (!limits?.conversation) return;
+  const conversation = (await tx.conversations.get(id))!;
+  const raised = JSON.parse(JSON.stringify(limits.conversation)) as Limit;
+  await tx.conversations.save({ ...conversation, limit: { ...conversation.limit, ...raised } });
+}
+
+export async function statusOf(
+  records: Records,
+  conversation: ConversationRecord,
+): Promise<ConversationStatus> {
+  const { id, agent, context, usage, costUsd, createdAt } = conversation;
+  const active = await records.changes.active(id);
+  const pending = active.filter(({ status }) => status === 'pending');
+  const latest = await records.turns.latest(id);
+  const blocked = pending.some(({ internal }) => !internal.deferred);
+  const running = !blocked && (await records.turns.unfinished(id)).length > 0;
+  const state = running ? 'running' : pending.length > 0 ? 'waiting' : 'idle';
+  const outcome = latest?.result?.outcome;
+  return { id, agent, context, state, outcome, pending: pending.map(toChange), usage, costUsd, createdAt };
+}

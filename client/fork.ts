@@ -1,0 +1,51 @@
+import { ConversationExists, InvalidInput } from '../protocol/errors';
+import { note, NOTES } from '../protocol/notes';
+import { isSummary, type Entry } from '../protocol/transcript';
+import type { ConversationRecord } from '../store/conversations';
+import type { Store } from '../store/store';
+
+export interface ForkOptions {
+  /** The new conversation's id. */
+  id?: string;
+  /** The last turn to keep. Defaults to the latest that has ended. */
+  turn?: string;
+  /** `current` takes the agent's system prompt and tools as they are now, and drops earlier thinking. */
+  definition?: 'frozen' | 'current';
+}
+
+/** Copies, so that either conversation can be deleted without a thought for the other. */
+export function fork(
+  store: Store,
+  source: ConversationRecord,
+  id: string,
+  options: ForkOptions,
+): Promise<void> {
+  const { agent, context, taskQueue, limit } = source;
+  return store.within({ id, agent, context, taskQueue }, async (tx, created) => {
+    if (!created) throw new ConversationExists(id);
+    const ended = (await tx.turns.all(source.id))
+      .filter((turn) => turn.result && (options.turn === undefined || turn.id === options.turn))
+      .sort((a, b) => a.startedAt!.localeCompare(b.startedAt!));
+    const turnId = ended.at(-1)?.id;
+    if (turnId === undefined) {
+      throw new InvalidInput(
+        `Conversation "${source.id}" has no ended turn ${options.turn ? `"${options.turn}" ` : ''}to fork at.`,
+      );
+    }
+    await tx.entries.copy(source.id, id, turnId);
+    await tx.turns.copy(source.id, id);
+
+    const { entries } = await tx.entries.read(id);
+    const { from = 0, content = [] } = entries.findLast(isSummary) ?? {};
+    const added: Entry[] = [];
+    const base = { role: 'user', turnId, step: 0 } as const;
+    if ((await tx.turns.all(id)).some(({ result }) => result?.outcome === 'deferred')) {
+      added.push({ ...base, kind: 'note', content: [note(NOTES.forked)] });
+    }
+    const frozen = await tx.conversations.definition(source.id);
+    if (options.definition === 'current') added.push({ ...base, kind: 'summary', from, content });
+    else if (frozen) await tx.conversations.freeze(id, frozen);
+    await tx.entries.append(id, entries.length, added);
+    await tx.conversations.save({ ...(await tx.conversations.get(id))!, windowStart: from, limit });
+  });
+}

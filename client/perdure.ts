@@ -1,0 +1,131 @@
+import { randomUUID } from 'node:crypto';
+import type { Client } from '@temporalio/client';
+import { loadClientConnectConfig } from '@temporalio/envconfig';
+import type { Content } from '../protocol/content';
+import { ConversationExists } from '../protocol/errors';
+import { DEFAULT_ADDRESS, DEFAULT_TASK_QUEUE, idProblem, messageIdProblem } from '../protocol/wire';
+import { defaultLocation } from '../store/location';
+import { Store, type Records } from '../store/store';
+import { Approvals } from './approvals';
+import { checkContext, checkLimits, checkMessage, checkPage, DEFAULT_PAGE, refuse } from './checks';
+import { addTurn, Conversation, statusOf, type ConversationStatus, type SendOptions } from './conversation';
+import { Session } from './session';
+import { Temporal } from './temporal';
+import type { Turn } from './turn';
+
+export interface ConnectOptions {
+  /** Your own Temporal client, which stays yours to close. Without one, Temporal's environment settings apply. */
+  client?: Client;
+  /** In place of `TEMPORAL_ADDRESS`. */
+  address?: string;
+  /** A file path or a `postgres://` URL. Defaults to `PERDURE_STORE`, then `.perdure/store.db`. */
+  store?: string;
+  /** For new conversations. Defaults to `PERDURE_TASK_QUEUE`, then `perdure`. */
+  taskQueue?: string;
+  /** Reach Temporal only when something needs it. Lists, transcripts and finished results do not. */
+  lazy?: boolean;
+}
+
+export interface StartOptions extends SendOptions {
+  id?: string;
+  context?: unknown;
+}
+
+export interface ListOptions {
+  agent?: string;
+  limit?: number;
+  /** The id of the last conversation on the page before. */
+  after?: string;
+}
+
+export async function connect(options: ConnectOptions = {}): Promise<Perdure> {
+  const { client, lazy, taskQueue = process.env.PERDURE_TASK_QUEUE || DEFAULT_TASK_QUEUE } = options;
+  const { namespace, connectionOptions } = loadClientConnectConfig();
+  const ofClient = (client?.connection as { options?: { address?: string } } | undefined)?.options?.address;
+  const address = ofClient ?? options.address ?? connectionOptions.address ?? DEFAULT_ADDRESS;
+  const store = await Store.open(options.store ?? defaultLocation(address));
+  const temporal = new Temporal(
+    store.id,
+    { namespace, connectionOptions: { ...connectionOptions, address } },
+    client,
+  );
+  if (!lazy) {
+    await temporal.client().catch(async (error) => {
+      await store.close();
+      throw error;
+    });
+  }
+  return new Perdure(new Session(store, temporal), taskQueue);
+}
+
+export class Perdure {
+  readonly approvals: Approvals;
+  /** Where the store is, without any password. */
+  readonly store: string;
+  private closing?: Promise<void>;
+
+  constructor(
+    private readonly session: Session,
+    private readonly taskQueue: string,
+  ) {
+    this.approvals = new Approvals(session);
+    this.store = session.store.location;
+  }
+
+  /** Starts a conversation, and resolves once its first message is durable. */
+  async start(agent: string, message: Content, options: StartOptions = {}): Promise<Turn> {
+    const { messageId = randomUUID(), context, limits } = options;
+    // With no id of its own, a repeated start has to find the conversation by its message.
+    const conversation = this.conversation(options.id ?? messageId);
+    refuse(idProblem('An agent name', agent) ?? messageIdProblem(messageId));
+    checkMessage(message);
+    checkContext(context);
+    checkLimits(limits);
+
+    const { session, taskQueue } = this;
+    const { id } = conversation;
+    const fields = { id, agent, context, taskQueue };
+    await session.temporal.client();
+    const toAnnounce = await session.store.within(fields, async (tx, created) => {
+      const known = await tx.turns.get(id, messageId);
+      if (!created && (await neverStarted(tx, id))) {
+        await tx.conversations.erase(id);
+        await tx.conversations.create(fields);
+      } else if (!created && !known) throw new ConversationExists(id);
+      else if (known) return known.result ? undefined : tx.conversations.get(id);
+      await addTurn(tx, id, messageId, message, limits);
+      return tx.conversations.get(id);
+    });
+    if (toAnnounce) await session.announce(toAnnounce, messageId, message);
+    return conversation.turn(messageId);
+  }
+
+  conversation(id: string): Conversation {
+    return new Conversation(this.session, id);
+  }
+
+  /** Most recently active first, a thousand at most unless `limit` says otherwise. */
+  async list({ limit = DEFAULT_PAGE, agent, after }: ListOptions = {}): Promise<
+    (ConversationStatus & { updatedAt: string })[]
+  > {
+    checkPage(limit);
+    const { store } = this.session;
+    if (after !== undefined) await this.session.conversation(after);
+    const found = await store.conversations.list({ agent, after, limit });
+    return Promise.all(
+      found.map(async (record) => ({ ...(await statusOf(store, record)), updatedAt: record.updatedAt })),
+    );
+  }
+
+  close(): Promise<void> {
+    return (this.closing ??= this.session.temporal.close().then(() => this.session.store.close()));
+  }
+}
+
+/** A misspelt agent or a wrong context does not use up the id. */
+async function neverStarted(tx: Records, id: string): Promise<boolean> {
+  if (await tx.conversations.definition(id)) return false;
+  const turns = await tx.turns.all(id);
+  const mistakes = ['unknown_agent', 'invalid_context'];
+  return turns.length > 0 && turns.every(({ result }) => mistakes.includes(result?.error?.type ?? ''));
+}

@@ -1,0 +1,35 @@
+import { glimpse, textOf, type Content } from '../protocol/content';
+import { NotFound, NoServer, WrongStore } from '../protocol/errors';
+import { MESSAGE_SIGNAL, type MessageSignal } from '../protocol/wire';
+import type { ConversationRecord } from '../store/conversations';
+import type { Store } from '../store/store';
+import type { Temporal } from './temporal';
+
+/** The two things that every handle talks to. */
+export class Session {
+  constructor(
+    readonly store: Store,
+    readonly temporal: Temporal,
+  ) {}
+
+  async conversation(id: string): Promise<ConversationRecord> {
+    const conversation = await this.store.conversations.get(id);
+    if (conversation) return conversation;
+    const workflow = await this.temporal.describe(id).catch(() => undefined);
+    if (workflow && this.temporal.isOnAnotherStore(workflow)) throw new WrongStore(id, this.store.location);
+    throw new NotFound(`There is no conversation "${id}" in ${this.store.location}.`);
+  }
+
+  /** Tells the workflow of a turn that is in the store. Telling it twice does no harm. */
+  async announce(conversation: ConversationRecord, turnId: string, content?: Content): Promise<void> {
+    const shown =
+      content === undefined ? '(in the store)' : glimpse(textOf(content).trim() || '(attachments)');
+    const signal: MessageSignal = { id: turnId, content: shown, store: this.store.id };
+    await this.temporal.signal(conversation, MESSAGE_SIGNAL, signal).catch((error) => {
+      if (error instanceof NoServer) {
+        error.message += ` The message is stored: to avoid a double, send it again with the id "${turnId}".`;
+      }
+      throw error;
+    });
+  }
+}

@@ -1,0 +1,39 @@
+import type { Block } from '../protocol/content';
+import {
+  isResponse,
+  replyParts,
+  type Entry,
+  type SummaryEntry,
+  type UserEntry,
+} from '../protocol/transcript';
+import type { TurnRecord } from '../store/turns';
+
+export interface TranscriptMessage {
+  turnId: string;
+  role: 'user' | 'assistant';
+  /** For the `user` role: a person's message, tool results, or something that Perdure added. */
+  kind: (UserEntry | SummaryEntry)['kind'] | 'response';
+  content: Block[];
+}
+
+/** Unless `all` is asked for, an agent that checks its replies shows only the text that passed. */
+export function toMessages(entries: Entry[], turns: TurnRecord[], all: boolean): TranscriptMessage[] {
+  const responses = new Map(
+    turns.map(({ id, result }) => [id, result?.outcome === 'completed' ? ([] as Entry[]) : undefined]),
+  );
+  for (const entry of entries) responses.get(entry.turnId)?.push(entry);
+  const passed = new Set(
+    [...responses.values()].flatMap((ofTurn = []) => replyParts(ofTurn.filter(isResponse))),
+  );
+
+  return entries.flatMap((entry): TranscriptMessage[] => {
+    const kind = isResponse(entry) ? 'response' : entry.kind;
+    const unchecked = isResponse(entry) && entry.reply.checked && !passed.has(entry);
+    const content =
+      unchecked && !all
+        ? entry.content.filter(({ type }) => type !== 'text' && type !== 'thinking')
+        : entry.content;
+    const hidden = content.length === 0 || (!all && (kind === 'correction' || kind === 'summary'));
+    return hidden ? [] : [{ turnId: entry.turnId, role: entry.role, kind, content }];
+  });
+}

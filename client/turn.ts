@@ -1,0 +1,135 @@
+import { NoServer, NotFound, NoWorker, PerdureError, WorkflowClosed, WrongStore } from '../protocol/errors';
+import type { LiveEvent } from '../protocol/events';
+import type { TurnResult } from '../protocol/turn';
+import { pacer } from './poll';
+import type { Session } from './session';
+
+export interface WaitOptions {
+  signal?: AbortSignal;
+  /** How long to wait while no worker, or no server, is there. Defaults to a minute. */
+  patienceMs?: number;
+}
+
+const CHECK_EVERY_MS = 1000;
+
+export class Turn {
+  constructor(
+    private readonly session: Session,
+    readonly conversationId: string,
+    /** Undefined on a handle to the latest turn. */
+    readonly id: string | undefined,
+  ) {}
+
+  /** Waits for the turn's outcome, through any approval. A turn that failed is a result, not a throw. */
+  async result(options: WaitOptions = {}): Promise<TurnResult> {
+    const watch = await this.watch(options);
+    for (const pause = pacer(250); ; await pause()) {
+      const result = await watch.check();
+      if (result) return result;
+    }
+  }
+
+  /** The turn's live events from its start, until it has a result. */
+  async *events({ after = 0, ...options }: WaitOptions & { after?: number } = {}): AsyncGenerator<LiveEvent> {
+    const watch = await this.watch(options);
+    for (const pause = pacer(25); ; await pause()) {
+      const result = await watch.check();
+      let events: LiveEvent[];
+      while (
+        (events = await this.session.store.events.after(after, this.conversationId, watch.turnId)).length > 0
+      ) {
+        yield* events;
+        after = events.at(-1)!.seq;
+      }
+      if (result) return;
+    }
+  }
+
+  /** The same turn, by its id: a handle to the latest turn otherwise moves on with the conversation. */
+  async pinned(): Promise<Turn & { id: string }> {
+    const { session, conversationId } = this;
+    await session.conversation(conversationId);
+    return new Turn(
+      session,
+      conversationId,
+      this.id ?? (await latestTurnId(session, conversationId)),
+    ) as Turn & { id: string };
+  }
+
+  private async watch(options: WaitOptions): Promise<Watch> {
+    return new Watch(this.session, this.conversationId, (await this.pinned()).id, options);
+  }
+}
+
+/** A late decision has its turn from the moment it is made, before any worker has started that turn. */
+export async function latestTurnId({ store }: Session, conversationId: string): Promise<string> {
+  const active = await store.changes.active(conversationId);
+  const decided = active.findLast(({ status, internal }) => internal.deferred && status !== 'pending');
+  const id = decided?.id ?? (await store.turns.latest(conversationId))?.id;
+  if (id === undefined) throw new NotFound(`Conversation "${conversationId}" has no turn yet.`);
+  return id;
+}
+
+/** Looks for a result in the store, and now and then makes sure that one is still on its way. */
+class Watch {
+  private checkedAt = Date.now() - CHECK_EVERY_MS / 2;
+  private troubleSince?: number;
+
+  constructor(
+    private readonly session: Session,
+    private readonly conversationId: string,
+    readonly turnId: string,
+    private readonly options: WaitOptions,
+  ) {}
+
+  async check(): Promise<TurnResult | undefined> {
+    const { signal, patienceMs = 60_000 } = this.options;
+    signal?.throwIfAborted();
+    try {
+      const result = await this.stored();
+      if (result || Date.now() - this.checkedAt < CHECK_EVERY_MS) return result;
+      await this.checkWorkflow().finally(() => (this.checkedAt = Date.now()));
+      this.troubleSince = undefined;
+    } catch (error) {
+      // The turn may have ended between the two looks.
+      const result = await this.stored().catch(() => undefined);
+      if (result) return result;
+      const mayPass =
+        error instanceof NoWorker || error instanceof NoServer || !(error instanceof PerdureError);
+      if (!mayPass || Date.now() - (this.troubleSince ??= Date.now()) >= patienceMs) throw error;
+    }
+    return undefined;
+  }
+
+  private async stored(): Promise<TurnResult | undefined> {
+    return (await this.session.store.turns.get(this.conversationId, this.turnId))?.result;
+  }
+
+  private async checkWorkflow(): Promise<void> {
+    const { session, conversationId: id, turnId } = this;
+    const { store, temporal } = session;
+    const conversation = await session.conversation(id);
+    const awaited = (await store.changes.get(turnId))?.internal.deferred;
+    if (!awaited && !(await store.turns.get(id, turnId))) {
+      throw new NotFound(`Conversation "${id}" has no turn "${turnId}".`);
+    }
+
+    const workflow = await temporal.describe(id);
+    const status = workflow?.status.name;
+    if (!workflow || status === 'COMPLETED') {
+      // The sender stopped between storing the message and signalling.
+      if (!(await this.stored())) await session.announce(conversation, turnId);
+    } else if (status !== 'RUNNING' && status !== 'CONTINUED_AS_NEW') {
+      const how =
+        status === 'FAILED' ? `failed: ${await temporal.failure(workflow)}` : `was ${status!.toLowerCase()}.`;
+      throw new WorkflowClosed(`The workflow of conversation "${id}" ${how} The next message reopens it.`);
+    } else if (temporal.isOnAnotherStore(workflow)) {
+      throw new WrongStore(id, store.location);
+    } else if (await temporal.lacksWorker(workflow)) {
+      throw new NoWorker(
+        `No worker is polling task queue "${workflow.taskQueue}". Nothing is lost: run "perdure worker <agents>", ` +
+          `then ask for the result of conversation "${id}".`,
+      );
+    }
+  }
+}

@@ -1,0 +1,130 @@
+import Anthropic from '@anthropic-ai/sdk';
+import { loadClientConnectConfig } from '@temporalio/envconfig';
+import { NativeConnection, Worker, type WorkerOptions as TemporalOptions } from '@temporalio/worker';
+import { z } from 'zod';
+import { createActivities } from '../activities';
+import { LiveEvents } from '../activities/live-events';
+import { noPriceFor } from '../activities/model/limits';
+import { priceOf, type Prices } from '../activities/pricing';
+import type { AnthropicLike } from '../activities/runtime';
+import { Windows } from '../activities/windows';
+import { findTool, isAgent, type Agent } from '../agent/agent';
+import { duration, toMs, validate, type Duration } from '../agent/validate';
+import { InvalidDefinition, NoServer } from '../protocol/errors';
+import { DEFAULT_ADDRESS, DEFAULT_TASK_QUEUE } from '../protocol/wire';
+import { defaultLocation } from '../store/location';
+import { Store } from '../store/store';
+
+export interface WorkerOptions {
+  agents: Agent | Agent[];
+  /** A file path or a `postgres://` URL. Defaults to `PERDURE_STORE`, then `.perdure/store.db`. */
+  store?: string;
+  /** Defaults to the SDK's client, set up from the environment. */
+  anthropic?: AnthropicLike;
+  /** Temporal's own worker options. Without a `connection`, Temporal's environment settings apply. */
+  temporal?: Partial<TemporalOptions> & { address?: string };
+  prices?: Prices;
+  /** How long a conversation's workflow stays open with nothing to do. Defaults to an hour. */
+  closeIdleAfter?: Duration;
+}
+
+export interface PerdureWorker {
+  readonly taskQueue: string;
+  readonly store: string;
+  /** Resolves once the worker has been shut down, by `shutdown()`, SIGINT or SIGTERM, and has drained. */
+  run(): Promise<void>;
+  /** Runs for as long as `work` does. */
+  runUntil<T>(work: Promise<T> | (() => Promise<T>)): Promise<T>;
+  shutdown(): void;
+}
+
+const TUNING: Partial<TemporalOptions> = {
+  maxCachedWorkflows: 1000,
+  // A cancellation arrives in the reply to a heartbeat.
+  maxHeartbeatThrottleInterval: '1s',
+  // Otherwise a dead worker holds its conversations for another ten seconds.
+  stickyQueueScheduleToStartTimeout: '1s',
+  shutdownGraceTime: '25s',
+};
+
+const dollars = z.number().nonnegative();
+const optionsSchema = z.strictObject({
+  agents: z.array(z.custom(isAgent, 'expected an agent made by defineAgent()')).min(1),
+  store: z.string().min(1).optional(),
+  anthropic: z.unknown().optional(),
+  temporal: z.looseObject({}).optional(),
+  prices: z.record(z.string(), z.looseObject({ input: dollars, output: dollars })).optional(),
+  closeIdleAfter: duration('10 years').optional(),
+});
+
+export async function createWorker(options: WorkerOptions): Promise<PerdureWorker> {
+  const agents = [options.agents].flat();
+  validate('The worker', optionsSchema, { ...options, agents });
+  const { prices = {}, closeIdleAfter = '1h' } = options;
+  const { address: givenAddress, activities: theirActivities = {}, ...temporal } = options.temporal ?? {};
+  checkAgents(agents, prices, Object.keys(theirActivities));
+  const anthropic = (options.anthropic ?? new Anthropic()) as Anthropic;
+
+  const { namespace, connectionOptions } = loadClientConnectConfig();
+  const address = givenAddress ?? connectionOptions.address ?? DEFAULT_ADDRESS;
+  const store = await Store.open(options.store ?? defaultLocation(address));
+  const live = new LiveEvents(store);
+  let ownConnection: NativeConnection | undefined;
+  const close = async (): Promise<void> => {
+    await live.close();
+    await store.close();
+    await ownConnection?.close();
+  };
+
+  try {
+    if (!temporal.connection) {
+      ownConnection = await NativeConnection.connect({ ...connectionOptions, address }).catch((cause) => {
+        throw new NoServer(address, cause);
+      });
+    }
+    const activities = createActivities({
+      agents: new Map(agents.map((agent) => [agent.name, agent])),
+      store,
+      anthropic,
+      prices,
+      idleMs: toMs(closeIdleAfter),
+      live,
+      windows: new Windows(store),
+    });
+    const worker = await Worker.create({
+      ...TUNING,
+      // Most activities only wait on a stream.
+      ...(!temporal.tuner && { maxConcurrentActivityTaskExecutions: 500 }),
+      ...(!temporal.workflowsPath && { workflowBundle: { codePath: require.resolve('#workflow-bundle') } }),
+      namespace,
+      taskQueue: process.env.PERDURE_TASK_QUEUE || DEFAULT_TASK_QUEUE,
+      ...temporal,
+      connection: temporal.connection ?? ownConnection,
+      activities: { ...theirActivities, ...activities },
+    });
+    return {
+      taskQueue: worker.options.taskQueue,
+      store: store.location,
+      run: () => worker.run().finally(close),
+      runUntil: (work) => worker.runUntil(work).finally(close),
+      shutdown: () => (worker.getState() === 'RUNNING' ? worker.shutdown() : undefined),
+    };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}
+
+function checkAgents(agents: Agent[], prices: Prices, activityNames: string[]): void {
+  for (const [index, agent] of agents.entries()) {
+    const { name, model, fallbackModel = model, limits } = agent;
+    const refuse = (problem: string): never => {
+      throw new InvalidDefinition(`Agent "${name}": ${problem}`);
+    };
+    if (agents.findIndex((other) => other.name === name) < index) refuse('Another agent has the same name.');
+    const unpriced = [model, fallbackModel].find((id) => !priceOf(id, prices));
+    if (unpriced && (limits?.turn?.costUsd ?? limits?.conversation?.costUsd)) refuse(noPriceFor(unpriced));
+    const taken = activityNames.find((activity) => findTool(agent, activity));
+    if (taken) refuse(`Its tool ${taken} has the name of one of the worker's activities.`);
+  }
+}
