@@ -1,0 +1,139 @@
+import { pricesFromTools } from 'perdure';
+import { callTool, lastUserText, say } from 'perdure/testing';
+import { z } from 'zod';
+import { tool, world } from './support/world';
+
+const look = () => tool('look', 'read', { run: () => ({ sku: 'K1', price: 39.5 }) });
+
+async function allThatUsersSee({ turn, conversation, result }: any) {
+  const events = [];
+  for await (const event of turn.events()) events.push(event);
+  return JSON.stringify([events, await conversation.messages(), result]);
+}
+
+describe('checkReply', () => {
+  test('sends Claude back, and the user sees only what passed', async () => {
+    const narrated = { content: ['Probably $11. ', ...callTool('look').content!] };
+    const { ask, api } = await world({ tools: [look()], checkReply: pricesFromTools() }, [
+      narrated,
+      'It is $29.',
+      'It is $39.50.',
+    ]);
+    const asked = await ask();
+    expect(asked.result).toMatchObject({ outcome: 'completed', text: 'It is $39.50.' });
+    expect(lastUserText(api.requests[2])).toContain('No tool returned $29');
+    expect(await allThatUsersSee(asked)).not.toMatch(/\$29|\$11/);
+    expect(JSON.stringify(await asked.conversation.messages())).toContain('$39.50');
+    expect(JSON.stringify(await asked.conversation.messages({ all: true }))).toContain('$29');
+  });
+
+  test("sees a continued reply whole, with earlier turns' results and the context", async () => {
+    const checkReply = jest.fn();
+    const { ask } = await world({ tools: [look()], checkReply }, [
+      callTool('look', { q: 1 }),
+      'One.',
+      say('Tw', { stop_reason: 'max_tokens' }),
+      'o.',
+    ]);
+    await (await ask('Hello', { context: 'acme' })).send();
+    expect(checkReply.mock.calls[1]).toMatchObject([
+      'Two.',
+      {
+        context: 'acme',
+        toolResults: [{ tool: 'look', input: { q: 1 }, text: '{"sku":"K1","price":39.5}', isError: false }],
+      },
+    ]);
+  });
+
+  test.each([
+    [
+      'keeps objecting',
+      () => 'No.',
+      say('Unchecked'),
+      { outcome: 'failed', error: { type: 'reply_rejected' }, usage: { model_calls: 3 } },
+    ],
+    ['returns false', () => false, say('Unchecked'), { outcome: 'failed' }],
+    [
+      'throws',
+      () => Promise.reject(new Error('Down.')),
+      say('Unchecked'),
+      { outcome: 'failed', error: { message: 'Down.' } },
+    ],
+    [
+      'never gets a whole reply',
+      () => true,
+      say('Unchecked', { stop_reason: 'max_tokens' }),
+      { outcome: 'truncated' },
+    ],
+  ])('shows nothing when it %s', async (_, checkReply, reply, ending) => {
+    const asked = await (await world({ checkReply }, () => reply)).ask();
+    expect(asked.result).toMatchObject({ ...ending, text: '' });
+    expect(await allThatUsersSee(asked)).not.toContain('Unchecked');
+  });
+});
+
+describe('output', () => {
+  const output = z.object({ urgency: z.number().max(5) });
+
+  test('is validated, corrected and returned', async () => {
+    const { ask, api } = await world({ output }, ['Urgent!', '{"urgency":9}', '{"urgency":5}']);
+    expect((await ask()).result).toMatchObject({ outcome: 'completed', output: { urgency: 5 } });
+    expect(api.requests[0].output_config?.format?.type).toBe('json_schema');
+    expect(lastUserText(api.requests[2])).toContain('urgency');
+  });
+
+  test('that stays invalid is never completed', async () => {
+    const { result } = await (await world({ output }, () => '{"urgency":9}')).ask();
+    expect(result.outcome).toBe('failed');
+    expect(result.output).toBeUndefined();
+  });
+});
+
+describe('pricesFromTools', () => {
+  const objection = (reply: string, result: unknown, isError = false, options = {}) => {
+    const text = typeof result === 'string' ? result : JSON.stringify(result);
+    return pricesFromTools(options)(reply, {
+      toolResults: [{ tool: 't', input: { price: 77 }, content: [], text, isError }],
+    });
+  };
+
+  test.each([
+    ['We have 12 in stock, in 3 colours.', {}],
+    ['It is $39.50.', { price: 39.5 }],
+    ['It is **$39.5**, down from $45!', [{ price: '39.50', listPrice: 45 }]],
+    ['That is $1,299.00', { order: { total: 1299 } }],
+    ['Das macht 1.299,50 €', { total: 1299.5 }],
+    ['USD 20 or 20 dollars', { prices: [20] }],
+    ['£19.99', { price_cents: 1999 }],
+    ['Only 99 cents', { fee: 0.99 }],
+    ['A refund of $16.63', { amount: -16.63 }],
+    ['It is $40.', 'The kettle costs $40.00 today.'],
+    ['It is $40.', 'kettle, price: 40, stock: 3'],
+    ['It is $40.', 40],
+    ['From $10-20', { prices: [10, 20] }],
+    ['Take 2 $40 kettles', { price: 40 }],
+  ])('passes %j given %j', (reply, result) => expect(objection(reply, result)).toBeUndefined());
+
+  test.each([
+    ['It is $39.', { price: 39.5 }],
+    ['It is $3.', { price: 39.5, stock: 3 }],
+    ['It is $3.', 'price: 40, stock: 3'],
+    ['It is $3.', { total_count: 3, priceId: 3 }],
+    ['It is $1999.', { price_cents: 1999 }],
+    ['It is $77.', { price: 40 }],
+    ['About 35 euros', { price: 40 }],
+    ['About 35€', { price: 40 }],
+    ['About $**35**', { price: 40 }],
+    ['About $40k', { price: 40 }],
+    ['From $10–25', { prices: [10, 20] }],
+    ['Two are $80.', { price: 40 }],
+  ])('objects to %j given %j', (reply, result) =>
+    expect(objection(reply, result)).toMatch(/No tool returned/),
+  );
+
+  test('does not take a price from an error, which may echo what Claude made up', () =>
+    expect(objection('It is $5.', 'Blocked: $5 is too low.', true)).toBeDefined());
+
+  test('can be told which fields hold money', () =>
+    expect(objection('It is $5.', { rate: 5 }, false, { fields: /rate/ })).toBeUndefined());
+});
