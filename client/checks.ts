@@ -20,15 +20,19 @@ export function checkMessage(content: Content): void {
 export const checkContext = (context: unknown): void => checkSize('The context', context, MAX_CONTEXT_BYTES);
 
 export function checkLimits(limits: Limits = {}): void {
-  for (const [scope, limit] of Object.entries(limits) as [string, object?][]) {
-    for (const [name, value] of Object.entries(limit ?? {})) {
-      const known = ['turn', 'conversation'].includes(scope) && ['modelCalls', 'costUsd'].includes(name);
-      if (!known) refuse(`There is no limit named ${scope}.${name}.`);
-      if (value !== undefined && !(Number.isFinite(value) && value > 0)) {
-        refuse(`The limit ${scope}.${name} must be a number above 0.`);
-      }
+  for (const [scope, limit] of fieldsOf(limits, 'limits', ['turn', 'conversation'])) {
+    for (const [name, value] of fieldsOf(limit, `limits.${scope}`, ['modelCalls', 'costUsd'])) {
+      const valid = typeof value === 'number' && Number.isFinite(value) && value > 0;
+      if (!valid) refuse(`limits.${scope}.${name} must be a number above 0.`);
     }
   }
+}
+
+function fieldsOf(value: unknown, what: string, known: string[]): [string, unknown][] {
+  const valid =
+    typeof value === 'object' && value !== null && Object.keys(value).every((name) => known.includes(name));
+  if (!valid) refuse(`${what} must be an object with only ${known.join(' and ')}.`);
+  return Object.entries(value as object).filter(([, field]) => field !== undefined);
 }
 
 export function checkPage(limit: number): void {

@@ -1,6 +1,6 @@
 import type { Client, WorkflowExecutionDescription } from '@temporalio/client';
 import type { ClientConnectConfig } from '@temporalio/envconfig';
-import { messageOf, NoServer, SetupFailed } from '../protocol/errors';
+import { messageOf, NoNamespace, NoServer } from '../protocol/errors';
 import { WORKFLOW_ID_PREFIX, WORKFLOW_TYPE, type ConversationInput } from '../protocol/wire';
 import type { ConversationRecord } from '../store/conversations';
 
@@ -127,7 +127,7 @@ export class Temporal {
       return await client.connection.withDeadline(Date.now() + CALL_MS, () => request(client));
     } catch (error) {
       if ((error as Error).name === 'NamespaceNotFoundError') {
-        throw new SetupFailed(`${messageOf(error)}. Create it, or correct TEMPORAL_NAMESPACE.`);
+        throw new NoNamespace(client.options.namespace);
       }
       const cause = (error as Error).cause ?? error;
       throw UNREACHABLE.includes(codeOf(cause))

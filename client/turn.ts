@@ -1,6 +1,7 @@
 import { NoServer, NotFound, NoWorker, PerdureError, WorkflowClosed, WrongStore } from '../protocol/errors';
 import type { LiveEvent } from '../protocol/events';
 import type { TurnResult } from '../protocol/turn';
+import type { ConversationRecord } from '../store/conversations';
 import { pacer } from './poll';
 import type { Session } from './session';
 
@@ -110,15 +111,15 @@ class Watch {
     const { store, temporal } = session;
     const conversation = await session.conversation(id);
     const awaited = (await store.changes.get(turnId))?.internal.deferred;
-    if (!awaited && !(await store.turns.get(id, turnId))) {
+    const turn = await store.turns.get(id, turnId);
+    if (!awaited && !turn) {
       throw new NotFound(`Conversation "${id}" has no turn "${turnId}".`);
     }
 
     const workflow = await temporal.describe(id);
     const status = workflow?.status.name;
     if (!workflow || status === 'COMPLETED') {
-      // The sender stopped between storing the message and signalling.
-      if (!(await this.stored())) await session.announce(conversation, turnId);
+      await this.announceAgain(conversation);
     } else if (status !== 'RUNNING' && status !== 'CONTINUED_AS_NEW') {
       const how =
         status === 'FAILED' ? `failed: ${await temporal.failure(workflow)}` : `was ${status!.toLowerCase()}.`;
@@ -130,6 +131,18 @@ class Watch {
         `No worker is polling task queue "${workflow.taskQueue}". Nothing is lost: run "perdure worker <agents>", ` +
           `then ask for the result of conversation "${id}".`,
       );
+    } else if (
+      turn &&
+      !turn.startedAt &&
+      !workflow.raw.pendingWorkflowTask &&
+      !workflow.raw.pendingActivities?.length
+    ) {
+      await this.announceAgain(conversation);
     }
+  }
+
+  /** The sender stopped between storing its message and signalling. */
+  private async announceAgain(conversation: ConversationRecord): Promise<void> {
+    if (!(await this.stored())) await this.session.announce(conversation, this.turnId);
   }
 }

@@ -28,6 +28,12 @@ export class NoServer extends PerdureError {
   }
 }
 
+export class NoNamespace extends SetupFailed {
+  constructor(namespace: string) {
+    super(`Temporal has no namespace "${namespace}". Create it, or correct TEMPORAL_NAMESPACE.`);
+  }
+}
+
 export class WrongStore extends PerdureError {
   constructor(conversationId: string, location: string) {
     super(

@@ -38,7 +38,10 @@ const model = (price: Price, traits: Partial<Model> = {}): Model => ({
 });
 
 /** Also assumed wherever a model's window is not known. */
-export const SMALL_WINDOW = 200_000;
+const SMALL_WINDOW = 200_000;
+
+/** A cautious guess, for text that the API has not counted yet. */
+export const CHARACTERS_PER_TOKEN = 3;
 
 const OPUS_4_PRICE = { input: 5, output: 25 };
 const OPTIONAL_THINKING = ['adaptive', 'disabled'];
@@ -88,6 +91,8 @@ const MODELS: Record<string, Model> = {
 /** Finds a model by its id, with or without a platform's prefix or a date. */
 export const findModel = (id: string): Model | undefined =>
   MODELS[/claude-([a-z]+-\d(?:-\d)?)(?:$|[-@]\d{8}|-v\d)/.exec(id)?.[1] ?? ''];
+
+export const contextWindowOf = (id: string): number => findModel(id)?.contextWindow ?? SMALL_WINDOW;
 
 export const forcesTool = (choice: Request['tool_choice']): boolean =>
   choice?.type === 'any' || choice?.type === 'tool';

@@ -10,7 +10,7 @@ import type { AnthropicLike } from '../activities/runtime';
 import { Windows } from '../activities/windows';
 import { findTool, isAgent, type Agent } from '../agent/agent';
 import { duration, toMs, validate, type Duration } from '../agent/validate';
-import { InvalidDefinition, NoServer } from '../protocol/errors';
+import { InvalidDefinition, messageOf, NoNamespace, NoServer } from '../protocol/errors';
 import { DEFAULT_ADDRESS, DEFAULT_TASK_QUEUE } from '../protocol/wire';
 import { defaultLocation } from '../store/location';
 import { Store } from '../store/store';
@@ -111,7 +111,8 @@ export async function createWorker(options: WorkerOptions): Promise<PerdureWorke
     };
   } catch (error) {
     await close();
-    throw error;
+    const missing = /^Namespace (.*?) was not found.*code: NotFound/.exec(messageOf(error));
+    throw missing ? new NoNamespace(missing[1]!) : error;
   }
 }
 

@@ -1,5 +1,5 @@
 import { textOf, type Block } from '../../protocol/content';
-import { findModel, SMALL_WINDOW } from '../../protocol/models';
+import { CHARACTERS_PER_TOKEN, contextWindowOf } from '../../protocol/models';
 import { isResponse, isSummary, type SummaryEntry } from '../../protocol/transcript';
 import { totalSpend, type Spend } from '../../protocol/turn';
 import { note, NOTES } from '../../protocol/notes';
@@ -12,7 +12,6 @@ import { commit, stream, type Step } from './step';
 
 const FULL = 0.75;
 const SUMMARY_TOKENS = 16_000;
-const CHARACTERS_PER_TOKEN = 3;
 const ATTACHMENT_TOKENS = 2000;
 
 /** Goes by what the API last counted, and a guess at what has been added since. */
@@ -23,7 +22,7 @@ export function isNearlyFull({ agent, tries, window: { entries } }: Step): boole
   const counted = entries[last];
   if (!counted || !isResponse(counted)) return false;
   const added = entries.slice(last + 1).reduce((sum, { content }) => sum + guessTokens(content), 0);
-  const contextWindow = findModel(modelFor(agent, tries))?.contextWindow ?? SMALL_WINDOW;
+  const contextWindow = contextWindowOf(modelFor(agent, tries));
   return counted.contextTokens + added > (agent.compactAt ?? contextWindow * FULL);
 }
 

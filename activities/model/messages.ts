@@ -15,7 +15,7 @@ export interface Assembly {
   unanswered(turnId: string): number[];
 }
 
-const LEAVES_SERVER_CALLS_OPEN = ['tool_use', 'pause_turn'];
+const LEAVES_SERVER_CALLS_OPEN = ['tool_use', 'pause_turn', 'compaction'];
 
 export const isThinking = ({ type }: Block): boolean => type === 'thinking' || type === 'redacted_thinking';
 
@@ -46,7 +46,7 @@ export function assemble({ start, entries }: Window, alsoSetAside: number[] = []
     if (entry.role === 'assistant') {
       if (entry.content.length === 0 || setAside.has(position)) continue;
       release();
-      if (answered > 0 && open.length === 0 && messages.at(-1)?.role === 'user') {
+      if (index > 0 && open.length === 0 && messages.at(-1)?.role === 'user') {
         cuts.push({ position, messages: messages.length });
       }
       send(

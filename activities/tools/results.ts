@@ -5,6 +5,7 @@ import type { ToolResult } from '../../agent/tool';
 import { cut, isBlank, textOf, toolUsesIn, type Block } from '../../protocol/content';
 import type { CallResult } from '../../store/calls';
 import type { Records } from '../../store/store';
+import { CHARACTERS_PER_TOKEN, contextWindowOf } from '../../protocol/models';
 import { note, NOTES } from '../../protocol/notes';
 
 /** About a quarter of the smallest context window. */
@@ -62,10 +63,22 @@ function plain(this: Record<string, unknown>, key: string, value: unknown): unkn
   return value;
 }
 
+/** How long each of a step's results may be, so that together they leave half of the model's window free. */
+export function fairLength(results: CallResult[], model: string): number {
+  let room = contextWindowOf(model) * (CHARACTERS_PER_TOKEN / 2);
+  const lengths = results.map(({ content }) => textOf(content).length).sort((a, b) => a - b);
+  for (const [index, length] of lengths.entries()) {
+    const share = Math.floor(room / (lengths.length - index));
+    if (length > share) return Math.min(share, MOST_SHOWN);
+    room -= length;
+  }
+  return MOST_SHOWN;
+}
+
 /** A result as Claude sees it: cut, with a note, if it is too large. The store keeps it whole. */
-export function shown({ content }: CallResult): Block[] {
+export function shown({ content }: CallResult, length: number = MOST_SHOWN): Block[] {
   const total = textOf(content).length;
-  let room = MOST_SHOWN;
+  let room = length;
   const blocks = content.flatMap((block): Block[] => {
     if ((block.type === 'image' || block.type === 'document') && 'data' in block.source) {
       const most = block.source.type === 'text' ? MOST_SHOWN : MOST_ATTACHED[block.type];
@@ -76,7 +89,7 @@ export function shown({ content }: CallResult): Block[] {
     room -= block.text.length;
     return text ? [{ ...block, text }] : [];
   });
-  return total > MOST_SHOWN ? [...blocks, note(NOTES.cut(MOST_SHOWN, total))] : blocks;
+  return total > length ? [...blocks, note(NOTES.cut(length, total))] : blocks;
 }
 
 export async function toolResultsOf(records: Records, conversationId: string): Promise<ToolResult[]> {

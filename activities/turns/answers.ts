@@ -7,8 +7,8 @@ import { isNewsToClaude } from '../../store/changes';
 import type { ConversationRecord } from '../../store/conversations';
 import type { Records } from '../../store/store';
 import { note, NOTES, outcomeOf } from '../../protocol/notes';
-import { abandon, callAt, standingOf, type Standing } from '../tools/ledger';
-import { shown } from '../tools/results';
+import { abandon, callAt, standingOf, type Call, type Standing } from '../tools/ledger';
+import { fairLength, shown } from '../tools/results';
 
 /** One result for each call of the transcript's last entry, however far that call got. */
 export async function answerCalls(
@@ -17,28 +17,29 @@ export async function answerCalls(
   length: number,
 ): Promise<Block[]> {
   const last = await tx.entries.at(conversation.id, length - 1);
-  const results: Block[] = [];
+  if (last?.role !== 'assistant') return [];
+  const uses = toolUsesIn(last.content);
+  const results: CallResult[] = [];
   let whyNot = NOTES.notRun;
 
-  for (const [index, use] of toolUsesIn(last?.content ?? []).entries()) {
-    const call = { conversation, turnId: last!.turnId, at: [length - 1, index] as [number, number], use };
+  for (const [index, use] of uses.entries()) {
+    const call: Call = { conversation, turnId: last.turnId, at: [length - 1, index], use };
     let standing = await standingOf(tx, call);
-    let result: CallResult;
     if (standing.change?.internal.deferred) {
       whyNot = NOTES.notRunYet;
-      result = { content: [note(NOTES.stillPending(standing.change.id))], isError: false };
-    } else {
-      if (!standing.record?.result) {
-        await abandon(tx, call, whyNot, 'withdrawn');
-        standing = await standingOf(tx, call);
-      }
-      if (standing.change) await tx.changes.mark(standing.change, { told: standing.change.status });
-      if (standing.change?.status === 'uncertain') whyNot = NOTES.skipped;
-      result = describe(use, standing);
+      results.push({ content: [note(NOTES.stillPending(standing.change.id))], isError: false });
+      continue;
     }
-    results.push(toResultBlock(use, result));
+    if (!standing.record?.result) {
+      await abandon(tx, call, whyNot, 'withdrawn');
+      standing = await standingOf(tx, call);
+    }
+    if (standing.change) await tx.changes.mark(standing.change, { told: standing.change.status });
+    if (standing.change?.status === 'uncertain') whyNot = NOTES.skipped;
+    results.push(describe(use, standing));
   }
-  return results;
+  const most = fairLength(results, last.model);
+  return results.map((result, index) => toResultBlock(uses[index]!, shown(result, most), result.isError));
 }
 
 /** What has become of changes since Claude last heard, other than those that will get a turn of their own. */
@@ -48,7 +49,7 @@ export async function takeNews(tx: Records, conversation: ConversationRecord): P
     if (!isNewsToClaude(change) || change.internal.deferred) continue;
     const call = await callAt(tx, conversation, change.turnId, change.internal.at);
     const standing = await standingOf(tx, call);
-    const { content } = describe(call.use, standing);
+    const content = shown(describe(call.use, standing));
     // A tool's words must not pass for the user's.
     const quoted = content.flatMap((block): Block[] => {
       if (block.type === 'text') return [note(`${NOTES.quotedResult}\n${JSON.stringify(block.text)}`)];
@@ -81,14 +82,15 @@ export async function keepOnly(
 }
 
 function describe(use: ToolUse, { record, change }: Standing): CallResult {
-  const result = record?.result
-    ? { ...record.result, content: shown(record.result) }
-    : { content: [note(outcomeOf(change!))], isError: change!.status !== 'applied' };
+  const result = record?.result ?? {
+    content: [note(outcomeOf(change!))],
+    isError: change!.status !== 'applied',
+  };
   const edited = change && !isDeepStrictEqual(change.input, use.input);
   return edited ? { ...result, content: [note(NOTES.edited(change.input)), ...result.content] } : result;
 }
 
-function toResultBlock({ id, toolset_name, caller }: ToolUse, { content, isError }: CallResult): Block {
+function toResultBlock({ id, toolset_name, caller }: ToolUse, content: Block[], isError: boolean): Block {
   // Code that calls a tool can only be handed text.
   const usable = caller && caller.type !== 'direct' ? content.map(asText) : content;
   const [only] = usable;

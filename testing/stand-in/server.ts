@@ -6,7 +6,7 @@ import Anthropic from '@anthropic-ai/sdk';
 import type { BetaMessage } from '@anthropic-ai/sdk/resources/beta/messages';
 import type { Block } from '../../protocol/content';
 import { messageOf } from '../../protocol/errors';
-import { findModel, SMALL_WINDOW, type Request } from '../../protocol/models';
+import { contextWindowOf, findModel, type Request } from '../../protocol/models';
 import { wellFormed } from '../../store/schema';
 import { compose, tokensIn } from './compose';
 import { messageProblems } from './message-rules';
@@ -143,8 +143,8 @@ export class StandIn {
       return reject(400, 'The request body is not valid JSON: lone surrogate in string');
     const malformed = shapeProblem(request);
     if (malformed) return reject(400, malformed);
-    const model = findModel(request.model);
-    if (!model && !models?.includes(request.model)) return reject(404, `model: ${request.model}`);
+    if (!findModel(request.model) && !models?.includes(request.model))
+      return reject(404, `model: ${request.model}`);
 
     const rounds = roundsOf(request);
     const [problem] = [
@@ -153,7 +153,7 @@ export class StandIn {
       ...this.signatures.problems(request, rounds),
     ];
     if (problem) return reject(400, problem);
-    const [tokens, most] = [tokensIn(body.length), contextWindow ?? model?.contextWindow ?? SMALL_WINDOW];
+    const [tokens, most] = [tokensIn(body.length), contextWindow ?? contextWindowOf(request.model)];
     return tokens > most
       ? reject(400, `prompt is too long: ${tokens} tokens > ${most} maximum`)
       : { request, rounds };
@@ -188,7 +188,8 @@ export class StandIn {
   }
 }
 
-const endOf = (block: Block): string => (block.type === 'text' ? block.text.trimEnd() : canonical(block));
+const endOf = (block: Block): string =>
+  block.type === 'text' ? block.text.toWellFormed().trimEnd() : canonical(block);
 
 const standInFault = (reason: string): ScriptedError =>
   apiError(500, {
