@@ -33,7 +33,8 @@ export function toFailure(error: unknown): ApplicationFailure {
     const message = 'The worker has no Anthropic credentials. Set ANTHROPIC_API_KEY and start it again.';
     return ApplicationFailure.nonRetryable(message, 'authentication_error');
   }
-  const type = apiType ?? (status ? 'api_error' : 'connection_error');
+  const broke = /^(APIConnection|AnthropicError)/.test(name ?? '');
+  const type = apiType ?? (status ? 'api_error' : broke ? 'connection_error' : 'internal_error');
   const wait = retryAfterMs(headers);
   const hint = headers?.get('x-should-retry');
   const transient = status

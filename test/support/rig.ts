@@ -1,0 +1,69 @@
+// Real processes for the benchmark and the chaos run, which work outside Jest.
+import { spawn, type ChildProcess } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { connect } from 'perdure/client';
+import { STAND_IN_KEY, startStandIn, type StandInOptions } from 'perdure/testing';
+import { startTemporal } from 'perdure/worker';
+import { startPostgres } from './postgres';
+import { clearSettings } from './settings';
+
+const CLI = join(__dirname, '../../dist/client/cli/main.js');
+
+export type Rig = Awaited<ReturnType<typeof startRig>>;
+
+export async function startRig(agentsFile: string, standIn: StandInOptions, store: 'sqlite' | 'postgres') {
+  clearSettings();
+  const folder = mkdtempSync(join(tmpdir(), 'perdure-rig-'));
+  const file = join(folder, 'temporal.db');
+  const postgres = store === 'postgres' ? await startPostgres() : undefined;
+  if (store === 'postgres' && !postgres) throw new Error('PostgreSQL is not installed.');
+  let temporal = await startTemporal({ file, ui: false });
+  const api = await startStandIn({ keepRequests: false, ...standIn });
+  Object.assign(process.env, {
+    TEMPORAL_ADDRESS: temporal.address,
+    PERDURE_STORE: postgres?.url ?? join(folder, 'store.db'),
+    ANTHROPIC_BASE_URL: api.url,
+    ANTHROPIC_API_KEY: STAND_IN_KEY,
+    LEDGER: join(folder, 'ledger'),
+  });
+  const perdure = await connect();
+  const children = new Set<ChildProcess>();
+  const killAll = () => children.forEach((child) => child.kill('SIGKILL'));
+  process.on('exit', killAll);
+
+  function command(...args: string[]) {
+    const child = spawn(process.execPath, [CLI, ...args], { stdio: ['ignore', 'ignore', 'pipe'] });
+    children.add(child.on('exit', () => children.delete(child)));
+    child.stderr!.on('data', (text) => process.env.TEST_LOG && process.stderr.write(text));
+    return child;
+  }
+
+  return {
+    perdure,
+    api,
+    postgres,
+    command,
+    /** Undefined if it ended before it was ready. */
+    startWorker() {
+      const child = command('worker', agentsFile);
+      return new Promise<ChildProcess | undefined>((resolve) => {
+        child.on('exit', () => resolve(undefined));
+        child.stderr!.on('data', (text) => String(text).includes('Worker ready') && resolve(child));
+      });
+    },
+    async restartTemporal() {
+      await temporal.stop();
+      temporal = await startTemporal({ file, ui: false, port: Number(temporal.address.split(':')[1]) });
+    },
+    async stop() {
+      const exits = [...children].map((child) => once(child, 'exit'));
+      killAll();
+      await Promise.all([...exits, perdure.close(), api.close(), temporal.stop()]);
+      await postgres?.stop();
+      rmSync(folder, { recursive: true });
+    },
+  };
+}
