@@ -4,8 +4,9 @@ import { loadClientConnectConfig } from '@temporalio/envconfig';
 import type { Content } from '../protocol/content';
 import { ConversationExists } from '../protocol/errors';
 import { DEFAULT_ADDRESS, DEFAULT_TASK_QUEUE, idProblem, messageIdProblem } from '../protocol/wire';
+import { isSameStart, replaceIfMistaken } from '../store/begin';
 import { defaultLocation } from '../store/location';
-import { Store, type Records } from '../store/store';
+import { Store } from '../store/store';
 import { Approvals } from './approvals';
 import { checkContext, checkLimits, checkMessage, checkPage, DEFAULT_PAGE, refuse } from './checks';
 import { addTurn, Conversation, statusOf, type ConversationStatus, type SendOptions } from './conversation';
@@ -87,14 +88,11 @@ export class Perdure {
     const fields = { id, agent, context, taskQueue };
     await session.temporal.client();
     const toAnnounce = await session.store.within(fields, async (tx, created) => {
-      const known = await tx.turns.get(id, messageId);
-      if (!created && (await neverStarted(tx, id))) {
-        await tx.conversations.erase(id);
-        await tx.conversations.create(fields);
-      } else if (!created && !known) throw new ConversationExists(id);
-      else if (known) return known.result ? undefined : tx.conversations.get(id);
-      await addTurn(tx, id, messageId, message, limits);
-      return tx.conversations.get(id);
+      if (created || (await replaceIfMistaken(tx, fields))) await addTurn(tx, id, messageId, message, limits);
+      const record = (await tx.conversations.get(id))!;
+      const turn = await tx.turns.get(id, messageId);
+      if (!turn || !isSameStart(record, fields)) throw new ConversationExists(id);
+      return turn.result ? undefined : record;
     });
     if (toAnnounce) await session.announce(toAnnounce, messageId, message);
     return conversation.turn(messageId);
@@ -120,12 +118,4 @@ export class Perdure {
   close(): Promise<void> {
     return (this.closing ??= this.session.temporal.close().then(() => this.session.store.close()));
   }
-}
-
-/** A misspelt agent or a wrong context does not use up the id. */
-async function neverStarted(tx: Records, id: string): Promise<boolean> {
-  if (await tx.conversations.definition(id)) return false;
-  const turns = await tx.turns.all(id);
-  const mistakes = ['unknown_agent', 'invalid_context'];
-  return turns.length > 0 && turns.every(({ result }) => mistakes.includes(result?.error?.type ?? ''));
 }

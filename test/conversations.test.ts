@@ -24,6 +24,23 @@ test('a repeated messageId returns the same turn; otherwise a used id throws', a
   expect(api.requests).toHaveLength(3);
 });
 
+test('a start for another tenant never joins a conversation, by either door', async () => {
+  const { ask, perdure, temporal, variables, api } = await world({}, echo, { closeIdleAfter: 1 });
+  const messageId = randomUUID();
+  const { handle } = await ask('Hi', { messageId, context: 'ours' });
+  await expect(perdure.start('agent', 'Hi', { messageId, context: 'theirs' })).rejects.toThrow(
+    ConversationExists,
+  );
+
+  await handle.result();
+  const args = [{ agent: 'agent', message: 'Hi', context: 'theirs' }];
+  const options = { workflowId: handle.workflowId, taskQueue: variables.PERDURE_TASK_QUEUE, args };
+  await expect(temporal.workflow.execute('conversation', options)).rejects.toMatchObject({
+    cause: { cause: { type: 'conversation_exists' } },
+  });
+  expect(api.requests).toHaveLength(1);
+});
+
 test('messages sent at once are each answered, in the order they were stored', async () => {
   const { start } = await world({}, echo);
   const { conversation } = await start('0');

@@ -127,6 +127,16 @@ describe('compaction', () => {
     expect(JSON.stringify(api.requests[3])).toMatch(/A summary/);
   });
 
+  test('is not set off by the summed usage of server tools', async () => {
+    const content = [
+      { type: 'server_tool_use', id: 'a', name: 'web_search' },
+      { type: 'web_search_tool_result', tool_use_id: 'a', content: [] },
+      'Found.',
+    ];
+    const { ask } = await world({}, [{ content, usage: { input_tokens: 900_000 } }, 'Next.']);
+    expect(await (await ask()).send()).toMatchObject({ text: 'Next.', usage: { model_calls: 1 } });
+  });
+
   test('is not needed to get past one message that is too long', async () => {
     const { ask } = await world({}, () => 'Fine.', {
       standIn: { contextWindow: 2000 },

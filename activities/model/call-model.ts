@@ -1,7 +1,7 @@
 import { activityInfo, cancellationSignal } from '@temporalio/activity';
 import { ApplicationFailure } from '@temporalio/common';
 import { findTool, type Agent } from '../../agent/agent';
-import { glimpse, textOf, toolUsesIn, type Block } from '../../protocol/content';
+import { glimpse, textOf, toolUsesIn } from '../../protocol/content';
 import { messageOf } from '../../protocol/errors';
 import type { Progress } from '../../protocol/events';
 import type { ModelCall, Reply } from '../../protocol/steps';
@@ -9,13 +9,14 @@ import { hasTriesLeft, type Stop } from '../../protocol/stop-reasons';
 import type { AssistantEntry } from '../../protocol/transcript';
 import type { ConversationRecord, Definition } from '../../store/conversations';
 import { NOTES } from '../../protocol/notes';
-import { promptTokens, spendOf } from '../pricing';
+import { spendOf } from '../pricing';
 import { agentOf, contextOf, conversationIn, permanent, type Runtime } from '../runtime';
 import { errorResult } from '../tools/results';
 import { planCall } from '../tools/plan';
 import { prepare } from '../turns/prepare';
 import { toFailure } from './api-errors';
 import { ask, type Answer } from './ask';
+import { contextTokensAfter } from './compaction';
 import { keptBlocks } from './kept';
 import { definitionOf, maxTokensFor } from './request';
 import { commit, type Step } from './step';
@@ -124,7 +125,7 @@ function toEntry(
     stopSequence: message.stop_sequence ?? undefined,
     stopDetails: message.stop_details ?? undefined,
     container: message.container?.id,
-    contextTokens: promptTokens(message.usage) + message.usage.output_tokens,
+    contextTokens: contextTokensAfter(message, assembly.messages),
     setAside: setAside.length > 0 && reason !== 'refusal' ? setAside : undefined,
     ...spendOf(message, model, step.runtime.prices),
     reply: {

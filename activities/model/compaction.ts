@@ -1,9 +1,10 @@
-import { textOf, type Block } from '../../protocol/content';
+import type { BetaMessage, BetaMessageParam } from '@anthropic-ai/sdk/resources/beta/messages';
+import { textOf } from '../../protocol/content';
 import { CHARACTERS_PER_TOKEN, contextWindowOf } from '../../protocol/models';
 import { isResponse, isSummary, type SummaryEntry } from '../../protocol/transcript';
 import { totalSpend, type Spend } from '../../protocol/turn';
 import { note, NOTES } from '../../protocol/notes';
-import { spendOf } from '../pricing';
+import { promptTokens, spendOf } from '../pricing';
 import { conversationIn } from '../runtime';
 import { objectionIn } from './api-errors';
 import { assemble } from './messages';
@@ -26,7 +27,14 @@ export function isNearlyFull({ agent, tries, window: { entries } }: Step): boole
   return counted.contextTokens + added > (agent.compactAt ?? contextWindow * FULL);
 }
 
-function guessTokens(content: Block[]): number {
+/** With server tools, the API's count is the sum over several passes through the same prompt. */
+export function contextTokensAfter({ usage, content }: BetaMessage, sent: BetaMessageParam[]): number {
+  const counted = promptTokens(usage) + usage.output_tokens;
+  const severalPasses = content.some((block) => 'tool_use_id' in block);
+  return severalPasses ? Math.min(counted, guessTokens([sent, content])) : counted;
+}
+
+function guessTokens(content: unknown): number {
   let attachments = 0;
   const json = JSON.stringify(content, (_, value: { type?: string } | null) =>
     value?.type === 'base64' ? ++attachments : value,

@@ -1,7 +1,8 @@
 import { activityInfo } from '@temporalio/activity';
 import { toRetryPolicy } from '../../agent/validate';
 import type { Backlog, Scoped, Settings } from '../../protocol/steps';
-import { conversationIn, type Runtime } from '../runtime';
+import { isSameStart, replaceIfMistaken } from '../../store/begin';
+import { conversationIn, permanent, type Runtime } from '../runtime';
 import { keepOnly } from './answers';
 import { backlogOf, finish } from './end-turn';
 
@@ -10,10 +11,17 @@ const MODEL_ATTEMPTS = 15;
 /** Starts a fresh run. If the last one was terminated, nothing has cleaned up after it until now. */
 export function open(
   runtime: Runtime,
-  { conversation: { id }, agent, context }: Scoped & { agent: string; context: unknown },
+  { conversation: { id, store }, agent, context }: Scoped & { agent: string; context: unknown },
 ): Promise<Backlog & { store: string; settings: Settings }> {
-  return runtime.store.within({ id, agent, context, taskQueue: activityInfo().taskQueue }, async (tx) => {
+  const fields = { id, agent, context, taskQueue: activityInfo().taskQueue };
+  return runtime.store.within(fields, async (tx, created) => {
+    // A client names the store that it has put the conversation in; any other starter brings it along.
+    if (store && created) throw permanent('deleted', `Conversation "${id}" has been deleted.`);
+    if (!store && !created) await replaceIfMistaken(tx, fields);
     const conversation = await conversationIn(tx, id);
+    if (!store && !isSameStart(conversation, { agent, context: context ?? conversation.context })) {
+      throw permanent('conversation_exists', `Conversation "${id}" exists, with another agent or context.`);
+    }
 
     const error = { type: 'workflow_closed', message: 'The workflow was closed in the middle of this turn.' };
     await keepOnly(tx, conversation, []);

@@ -13,6 +13,7 @@ const { version } = JSON.parse(readFileSync(require.resolve('perdure/package.jso
 export const program: Command = new Command('perdure')
   .description('Durable Claude agents on Temporal')
   .version(version)
+  .helpCommand(false)
   .showHelpAfterError('Add --help for usage.')
   .addHelpText(
     'after',

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { DefaultLogger, makeTelemetryFilterString, Runtime } from '@temporalio/worker';
+import { DefaultLogger, makeTelemetryFilterString, NativeConnection, Runtime } from '@temporalio/worker';
 import type { Agent } from '../../agent/agent';
 import { messageOf, SetupFailed } from '../../protocol/errors';
 import { localFolder } from '../../store/location';
@@ -15,6 +15,7 @@ export interface ServeOptions {
 const DEFAULT_PORT = 7233;
 
 export async function worker(file: string, { prices }: ServeOptions): Promise<void> {
+  logInLines();
   const agents = await loadAgents(file);
   await serve(agents, { prices });
 }
@@ -23,6 +24,7 @@ export async function dev(
   file: string,
   { prices, port = DEFAULT_PORT, uiPort = port + 1000 }: ServeOptions,
 ): Promise<void> {
+  logInLines();
   const agents = await loadAgents(file);
   const server = await startTemporal({ file: join(localFolder(), 'temporal.db'), port, uiPort });
   try {
@@ -30,9 +32,10 @@ export async function dev(
       `Temporal    ${server.address}${port === DEFAULT_PORT ? '' : `  (set TEMPORAL_ADDRESS=${server.address} for clients)`}`,
     );
     say(`Web UI      ${server.uiUrl}`);
-    // Settings meant for another Temporal, such as its API key, must not reach this one.
-    for (const name of Object.keys(process.env)) if (name.startsWith('TEMPORAL_')) delete process.env[name];
-    const temporal = { address: server.address, namespace: 'default', shutdownGraceTime: '2s' } as const;
+    // A connection of its own, as settings meant for another Temporal, such as TLS, do not apply.
+    const { address } = server;
+    const connection = await NativeConnection.connect({ address });
+    const temporal = { address, connection, namespace: 'default', shutdownGraceTime: '2s' } as const;
     const died = server.exited.then((words) => Promise.reject(new SetupFailed(`Temporal stopped. ${words}`)));
     await Promise.race([serve(agents, { prices, temporal }), died]);
   } finally {
@@ -41,7 +44,6 @@ export async function dev(
 }
 
 async function serve(agents: Agent[], options: Omit<WorkerOptions, 'agents'>): Promise<void> {
-  logInLines();
   const running = await createWorker({ agents, ...options });
   say(`Store       ${running.store}`);
   say(`Agents      ${agents.map(({ name }) => name).join(', ')}`);

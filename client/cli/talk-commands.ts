@@ -1,7 +1,6 @@
 import { createInterface } from 'node:readline';
 import { text as readText } from 'node:stream/consumers';
 import type { Command } from 'commander';
-import type { Limits } from '../../protocol/turn';
 import type { SendOptions } from '../conversation';
 import type { Perdure } from '../perdure';
 import type { Turn } from '../turn';
