@@ -1,7 +1,7 @@
 import { Context } from '@temporalio/activity';
 import { ApplicationFailure } from '@temporalio/common';
 import { WrongStore } from '../protocol/errors';
-import type { Scoped } from '../protocol/steps';
+import { WRONG_STORE, type Scoped } from '../protocol/steps';
 import { callModel } from './model/call-model';
 import { checkReply } from './turns/check-reply';
 import { endTurn } from './turns/end-turn';
@@ -34,7 +34,7 @@ export function createActivities(runtime: Runtime): Record<string, (request: Sco
     if (store && store !== runtime.store.id) {
       const { message } = new WrongStore(id, runtime.store.location);
       const nonRetryable = activity === open && context.info.attempt >= WRONG_STORE_ATTEMPTS;
-      throw ApplicationFailure.create({ message, type: 'wrong_store', nonRetryable });
+      throw ApplicationFailure.create({ message, type: WRONG_STORE, nonRetryable });
     }
 
     // The SDK hides the API's pings, and a tool may be silent, so heartbeats come from a timer.

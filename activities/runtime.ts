@@ -6,6 +6,7 @@ import type { ConversationRecord } from '../store/conversations';
 import type { Records, Store } from '../store/store';
 import type { LiveEvents } from './live-events';
 import type { Prices } from './pricing';
+import type { Sessions } from './tools/sessions';
 import type { Windows } from './windows';
 
 /** Anything with the SDK's streaming call: its own client, or one for Bedrock, Vertex or Foundry. */
@@ -22,6 +23,7 @@ export interface Runtime {
   idleMs: number;
   live: LiveEvents;
   windows: Windows;
+  sessions: Sessions;
 }
 
 export const permanent = (type: string, message: string): ApplicationFailure =>

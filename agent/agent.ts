@@ -3,7 +3,7 @@ import type { BetaJSONOutputFormat, BetaToolUnion } from '@anthropic-ai/sdk/reso
 import { z } from 'zod';
 import type { Change } from '../protocol/change';
 import { InvalidDefinition } from '../protocol/errors';
-import { rejectedParams, type Request } from '../protocol/models';
+import { DEFAULT_MAX_TOKENS, rejectedParams, type Request } from '../protocol/models';
 import type { Limits } from '../protocol/turn';
 import type { MaybePromise, Tool, ToolResult } from './tool';
 import { callback, retry, toJsonSchema, validate, zodSchema, type Retry } from './validate';
@@ -22,7 +22,7 @@ export interface ReplyReview<Context = unknown> {
 /** Nothing or `true` lets a reply through. A string sends Claude back with that objection. */
 export type Verdict = string | boolean | null | undefined | void;
 
-export interface AgentDefinition<Context = unknown> {
+export interface AgentDefinition<Context = unknown, Output = unknown> {
   name: string;
   model: Request['model'];
   /** Tried when `model` refuses. */
@@ -32,7 +32,9 @@ export interface AgentDefinition<Context = unknown> {
   system?: string | ((context: Context) => MaybePromise<string>);
   /** Tools from `defineTool`, and server tools as Anthropic declares them. */
   tools?: (Tool<NoInfer<Context>> | BetaToolUnion)[];
-  output?: z.ZodType;
+  /** The MCP connector calls tools from Anthropic's side, past every guard and approval. */
+  allowMcpConnector?: boolean;
+  output?: z.ZodType<Output>;
   /** Anthropic's own request fields. */
   params?: Params;
   /** Checked before each model call. A turn has 250 calls unless this says otherwise. */
@@ -46,7 +48,7 @@ export interface AgentDefinition<Context = unknown> {
   onChange?(change: Change, call: { idempotencyKey: string; signal: AbortSignal }): unknown;
 }
 
-export interface Agent extends AgentDefinition {
+export interface Agent<Output = unknown> extends AgentDefinition<unknown, Output> {
   tools: (Tool | BetaToolUnion)[];
   outputFormat?: BetaJSONOutputFormat;
 }
@@ -58,6 +60,17 @@ export const findTool = (agent: Agent | undefined, name: string): Tool | undefin
 
 export const isAgent = (value: unknown): value is Agent => Reflect.has(Object(value) as object, DEFINED);
 
+/** The agents, and all those that they use as tools. */
+export const withSubagents = (agents: Agent[]): Agent[] => [
+  ...new Set(
+    agents.flatMap((agent) => [
+      agent,
+      ...withSubagents(agent.tools.filter(isTool).flatMap((tool) => tool.subagent ?? [])),
+    ]),
+  ),
+];
+
+const RUN_BY_US = /^(bash|text_editor|memory|computer|browser)_/;
 const DEFINED = Symbol.for('perdure.agent');
 
 const limit = z
@@ -79,6 +92,7 @@ const agentDefinition = z.strictObject({
       ),
     )
     .optional(),
+  allowMcpConnector: z.boolean().optional(),
   output: zodSchema.optional(),
   params: z
     .looseObject({
@@ -93,7 +107,9 @@ const agentDefinition = z.strictObject({
   onChange: callback.optional(),
 });
 
-export function defineAgent<Context = unknown>(definition: AgentDefinition<Context>): Agent {
+export function defineAgent<Context = unknown, Output = unknown>(
+  definition: AgentDefinition<Context, Output>,
+): Agent<Output> {
   const what = `Agent "${definition?.name}"`;
   validate(what, agentDefinition, definition);
   const { model, params = {}, tools = [], output } = definition;
@@ -103,10 +119,32 @@ export function defineAgent<Context = unknown>(definition: AgentDefinition<Conte
     ...names
       .filter((name, index) => names.indexOf(name) < index)
       .map((name) => `tools: two are named ${name}`),
-    ...rejectedParams(model, params).map(({ param, reason }) => `params.${param}: ${reason}`),
+    ...rejectedParams(model, { max_tokens: DEFAULT_MAX_TOKENS, ...params }).map(
+      ({ param, reason }) => `params.${param}: ${reason}`,
+    ),
   ];
   if (params.tool_choice?.type === 'tool' && !names.includes(params.tool_choice.name)) {
     problems.push(`params.tool_choice: no tool is named ${params.tool_choice.name}`);
+  }
+  const types = tools.flatMap((tool) => (isTool(tool) ? [] : String(tool.type)));
+  for (const type of types.filter((type) => RUN_BY_US.test(type))) {
+    problems.push(
+      `tools: ${type} is not run by Anthropic. Take it from perdure/tools, or give it a defineTool()`,
+    );
+  }
+  if ((params.mcp_servers?.length || types.includes('mcp_toolset')) && !definition.allowMcpConnector) {
+    problems.push('the MCP connector bypasses guards and approval. Use mcpTools(), or set allowMcpConnector');
+  }
+  const fromCode = tools.some(
+    (tool) => isTool(tool) && tool.params?.allowed_callers?.some((caller) => caller !== 'direct'),
+  );
+  if (
+    fromCode &&
+    params.tool_choice &&
+    'disable_parallel_tool_use' in params.tool_choice &&
+    params.tool_choice.disable_parallel_tool_use
+  ) {
+    problems.push('params.tool_choice: disable_parallel_tool_use cannot be combined with calls from code');
   }
   if (problems.length > 0) throw new InvalidDefinition(`${what} is not valid. ${problems.join('; ')}`);
 
@@ -115,5 +153,5 @@ export function defineAgent<Context = unknown>(definition: AgentDefinition<Conte
     schema: toJsonSchema(`The output of agent "${definition.name}"`, output, transformJSONSchema),
   };
   // The context's type has done its work here; the worker checks the value against the schema.
-  return { ...definition, tools, outputFormat, [DEFINED]: true } as Agent;
+  return { ...definition, tools, outputFormat, [DEFINED]: true } as Agent<Output>;
 }

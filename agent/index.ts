@@ -3,7 +3,7 @@ export type { Agent, AgentDefinition, Params, ReplyReview, Verdict } from './age
 export { Blocked, NotApplied, ToolError } from './errors';
 export { pricesFromTools } from './price-check';
 export { defineTool } from './tool';
-export type { Approval, Tool, ToolCall, ToolDefinition, ToolResult } from './tool';
+export type { Approval, Session, Tool, ToolCall, ToolDefinition, ToolResult } from './tool';
 export type { Duration, Retry } from './validate';
 export type { Change, ChangeStatus, Preview } from '../protocol/change';
 export type { Limits } from '../protocol/turn';

@@ -5,6 +5,7 @@ import type { Preview } from '../protocol/change';
 import type { Block } from '../protocol/content';
 import { InvalidDefinition } from '../protocol/errors';
 import type { Effect } from '../protocol/steps';
+import type { Agent } from './agent';
 import { callback, duration, retry, toJsonSchema, validate, zodSchema } from './validate';
 import type { Duration, Retry } from './validate';
 
@@ -30,6 +31,21 @@ export interface ToolCall<Context = unknown> {
   approvedBy?: string;
   /** What the conversation's tools have returned so far, oldest first. */
   toolResults(): Promise<ToolResult[]>;
+  /** What the ready-made tools need of the store. */
+  store: { location: string; context: unknown; memory(scope: string): Memory };
+}
+
+/** Text files in the store, which every worker sees. */
+export interface Memory {
+  /** Runs `change` on all of the scope's files, by path, and saves what it did. Changes never overlap. */
+  update<T>(change: (files: Map<string, string>) => T): Promise<T>;
+  read(): Promise<Map<string, string>>;
+}
+
+/** State that lives on one worker, such as a shell. Each conversation has its own, and its calls go there. */
+export interface Session<State = unknown, Context = unknown> {
+  open(call: ToolCall<Context>): MaybePromise<State>;
+  close(state: State): unknown;
 }
 
 export interface Approval<Input = unknown, Context = unknown> {
@@ -44,16 +60,21 @@ export interface Approval<Input = unknown, Context = unknown> {
   expiresAfter?: Duration | 'never';
 }
 
-export interface ToolDefinition<Schema extends z.ZodType = z.ZodType, Context = unknown> {
+export interface ToolDefinition<Schema extends z.ZodType = z.ZodType, Context = unknown, State = unknown> {
   name: string;
   description: string;
   input: Schema;
   effect: Effect;
+  /** Picks out the calls of a write tool that only read, and so need no claim and no approval. */
+  onlyReads?(input: z.output<Schema>): boolean;
   /** Throws `Blocked` to stop a call. Runs before staging and again before `run`. */
   guard?(input: z.output<Schema>, call: ToolCall<Context>): unknown;
   /** Writes ask and reads do not, unless this says otherwise. */
   approval?: boolean | Approval<z.output<Schema>, Context>;
-  run(input: z.output<Schema>, call: ToolCall<Context>): unknown;
+  session?: Session<State, Context>;
+  run(input: z.output<Schema>, call: ToolCall<Context>, state: State): unknown;
+  /** Called when a worker stops, to let go of whatever the tool has opened. */
+  close?(): unknown;
   /** For one attempt. Defaults to 5 minutes. */
   timeout?: Duration;
   /** Defaults to 3 attempts. */
@@ -66,6 +87,8 @@ export interface ToolDefinition<Schema extends z.ZodType = z.ZodType, Context = 
 export interface Tool<Context = unknown> extends ToolDefinition<z.ZodType, Context> {
   /** The tool as Claude is told of it. */
   declaration: BetaToolUnion;
+  /** The agent that does the work, in place of `run`, which gives its message. */
+  subagent?: Agent;
 }
 
 const approval = z.strictObject({
@@ -79,24 +102,34 @@ const toolDefinition = z.strictObject({
   description: z.string(),
   input: zodSchema,
   effect: z.enum(['read', 'idempotent-write', 'write']),
+  onlyReads: callback.optional(),
   guard: callback.optional(),
   // Not a union, whose error would not say which field is wrong.
   approval: z.preprocess((value) => (typeof value === 'boolean' ? {} : value), approval).optional(),
+  session: z.strictObject({ open: callback, close: callback }).optional(),
   run: callback,
+  close: callback.optional(),
   timeout: duration('24 days').optional(),
   retry: retry.optional(),
   strict: z.boolean().optional(),
   params: z.looseObject({}).optional(),
 });
 
-export function defineTool<Schema extends z.ZodType, Context = unknown>(
-  definition: ToolDefinition<Schema, Context>,
+export function defineTool<Schema extends z.ZodType, Context = unknown, State = undefined>(
+  definition: ToolDefinition<Schema, Context, State>,
 ): Tool<Context> {
   validate(`Tool "${definition?.name}"`, toolDefinition, definition);
-  return { ...definition, declaration: declare(definition) };
+  const tool = { ...definition, declaration: declare(definition) };
+  const fromCode = tool.params?.allowed_callers?.some((caller) => caller !== 'direct');
+  if (fromCode && (tool.strict || approvalOf(tool))) {
+    const reason = tool.strict ? 'be strict' : 'wait for approval, as such a call times out in minutes';
+    throw new InvalidDefinition(`Tool "${tool.name}" can be called from code, so it cannot ${reason}.`);
+  }
+  return tool;
 }
 
 function declare({ name, description, input, strict, params }: ToolDefinition): BetaToolUnion {
+  if (params?.type?.startsWith(`${name}_toolset_`)) return params as BetaToolUnion;
   if (params?.type && params.type !== 'custom') return { name, ...params } as BetaToolUnion;
   const what = `The input of tool "${name}"`;
   const schema = toJsonSchema(what, input, strict ? transformJSONSchema : undefined);
@@ -104,8 +137,26 @@ function declare({ name, description, input, strict, params }: ToolDefinition): 
   return { name, description, input_schema: schema, ...(strict && { strict }), ...params } as BetaTool;
 }
 
-/** The tool's approval rule, if it has one. */
-export function approvalOf({ approval, effect }: Tool): Approval | undefined {
+function approvalOf({ approval, effect }: Tool): Approval | undefined {
   if (typeof approval === 'object') return approval;
   return (approval ?? effect !== 'read') ? {} : undefined;
 }
+
+export interface Rules {
+  effect: Effect;
+  approval?: Approval;
+}
+
+/** The effect and approval rule of one call. An input that does not parse gets the tool's own. */
+export function rulesFor(tool: Tool, input: unknown): Rules {
+  try {
+    if (tool.onlyReads?.(tool.input.parse(input)) === true) return { effect: 'read' };
+  } catch {
+    // It will be refused when it is run.
+  }
+  return { effect: tool.effect, approval: approvalOf(tool) };
+}
+
+/** Whether a declaration is that of the tool with this name. A toolset's has no name, only a type. */
+export const declares = (declaration: BetaToolUnion, name: string): boolean =>
+  'name' in declaration ? declaration.name === name : declaration.type.startsWith(`${name}_toolset_`);

@@ -157,7 +157,7 @@ export class Approvals {
   }
 
   private async view(change: ChangeRecord): Promise<ChangeView> {
-    const { conversationId, status, internal } = change;
+    const { rootConversationId: conversationId = change.conversationId, status, internal } = change;
     const said = isOpen(status)
       ? await this.session.store.turns.saidSince(conversationId, internal.firstStagedAt, EXCHANGES_SHOWN)
       : [];

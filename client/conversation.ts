@@ -13,7 +13,7 @@ import { fork, type ForkOptions } from './fork';
 import { pacer } from './poll';
 import type { Session } from './session';
 import { toMessages, type TranscriptMessage } from './transcript';
-import { latestTurnId, Turn } from './turn';
+import { decisionTurnIds, latestTurnId, Turn } from './turn';
 
 export type { ForkOptions };
 
@@ -30,13 +30,15 @@ export interface ConversationStatus extends Spend {
   context: unknown;
   /** `waiting` means on a person. */
   state: 'idle' | 'running' | 'waiting';
+  /** For a subagent, the conversation that called it. */
+  parentId?: string;
   /** Of the latest turn, once it has one. */
   outcome?: Outcome;
   pending: Change[];
   createdAt: string;
 }
 
-export class Conversation {
+export class Conversation<Output = unknown> {
   constructor(
     private readonly session: Session,
     readonly id: string,
@@ -45,13 +47,13 @@ export class Conversation {
   }
 
   /** Resolves once the message is durable. It is answered after those before it. */
-  async send(message: Content, options: SendOptions = {}): Promise<Turn> {
+  async send(message: Content, options: SendOptions = {}): Promise<Turn<Output>> {
     checkMessage(message);
     return this.enqueue(message, options);
   }
 
   /** Goes on from where the latest turn stopped short, with no new message. */
-  async retry(options: SendOptions = {}): Promise<Turn> {
+  async retry(options: SendOptions = {}): Promise<Turn<Output>> {
     return this.enqueue(undefined, options, async (tx) => {
       const outcome = (await tx.turns.latest(this.id))?.result?.outcome ?? 'not over';
       if (['completed', 'deferred', 'not over'].includes(outcome)) {
@@ -61,7 +63,7 @@ export class Conversation {
   }
 
   /** By the id of its message or of the change whose late decision started it. Without one, the latest. */
-  turn(id?: string): Turn {
+  turn(id?: string): Turn<Output> {
     if (id !== undefined) refuse(idProblem('A turn id', id));
     return new Turn(this.session, this.id, id);
   }
@@ -92,12 +94,10 @@ export class Conversation {
   }
 
   /** Ends the turn that is under way and returns it. With none, it does nothing and returns the latest. */
-  async interrupt(): Promise<Turn> {
+  async interrupt(): Promise<Turn<Output>> {
     const { session, id } = this;
     const conversation = await session.conversation(id);
-    const unfinished = await session.store.turns.unfinished(id);
-    const turnId =
-      (unfinished.find((turn) => turn.startedAt) ?? unfinished[0])?.id ?? (await latestTurnId(session, id));
+    const [turnId = await latestTurnId(session, id)] = await turnsToCome(session.store, id);
     if (!(await session.store.turns.get(id, turnId))?.result) {
       await session.temporal.signal(conversation, INTERRUPT_SIGNAL, { turnId } satisfies InterruptSignal);
     }
@@ -105,16 +105,18 @@ export class Conversation {
   }
 
   /** A new conversation with this one's past. */
-  async fork(options: ForkOptions = {}): Promise<Conversation> {
-    const copy = new Conversation(this.session, options.id ?? randomUUID());
+  async fork(options: ForkOptions = {}): Promise<Conversation<Output>> {
+    const copy = new Conversation<Output>(this.session, options.id ?? randomUUID());
     await fork(this.session.store, await this.session.conversation(this.id), copy.id, options);
     return copy;
   }
 
-  /** Stops the conversation and removes it from the store and from Temporal. */
+  /** Stops the conversation and removes it, with its subagents', from the store and from Temporal. */
   async delete(): Promise<void> {
     await this.session.conversation(this.id);
     await this.session.temporal.erase(this.id);
+    for (const { id } of await this.session.store.conversations.children(this.id))
+      await new Conversation(this.session, id).delete();
     await this.session.store.erase(this.id);
   }
 
@@ -122,7 +124,7 @@ export class Conversation {
     message: Content | undefined,
     { messageId = randomUUID(), limits }: SendOptions,
     check?: (tx: Records) => Promise<void>,
-  ): Promise<Turn> {
+  ): Promise<Turn<Output>> {
     refuse(messageIdProblem(messageId));
     checkLimits(limits);
     const { session, id } = this;
@@ -148,11 +150,20 @@ export async function addTurn(
   message?: Content,
   limits?: Limits,
 ): Promise<void> {
-  await tx.turns.add(id, turnId, message, limits?.turn);
+  await tx.turns.add(id, turnId, message, { limit: limits?.turn });
   if (!limits?.conversation) return;
   const conversation = (await tx.conversations.get(id))!;
   const raised = JSON.parse(JSON.stringify(limits.conversation)) as Limit;
   await tx.conversations.save({ ...conversation, limit: { ...conversation.limit, ...raised } });
+}
+
+/** The turn under way, then those that wait, in the order that the workflow takes them. */
+async function turnsToCome(records: Records, id: string): Promise<string[]> {
+  const unfinished = await records.turns.unfinished(id);
+  const started = unfinished.filter(({ startedAt }) => startedAt).map((turn) => turn.id);
+  return [
+    ...new Set([...started, ...(await decisionTurnIds(records, id)), ...unfinished.map((turn) => turn.id)]),
+  ];
 }
 
 export async function statusOf(
@@ -160,12 +171,24 @@ export async function statusOf(
   conversation: ConversationRecord,
 ): Promise<ConversationStatus> {
   const { id, agent, context, usage, costUsd, createdAt } = conversation;
-  const active = await records.changes.active(id);
-  const pending = active.filter(({ status }) => status === 'pending');
+  const pending = await records.changes.pending(id);
   const latest = await records.turns.latest(id);
-  const blocked = pending.some(({ internal }) => !internal.deferred);
-  const running = !blocked && (await records.turns.unfinished(id)).length > 0;
+  const [current, ...queued] = await turnsToCome(records, id);
+  const blocked = pending.some(({ turnId, internal }) => (internal.rootTurnId ?? turnId) === current);
+  const running = queued.length > 0 || (current !== undefined && !blocked);
   const state = running ? 'running' : pending.length > 0 ? 'waiting' : 'idle';
-  const outcome = latest?.result?.outcome;
-  return { id, agent, context, state, outcome, pending: pending.map(toChange), usage, costUsd, createdAt };
+  const outcome = current === undefined ? latest?.result?.outcome : undefined;
+  const parentId = conversation.lineage?.[0]?.id;
+  return {
+    id,
+    parentId,
+    agent,
+    context,
+    state,
+    outcome,
+    pending: pending.map(toChange),
+    usage,
+    costUsd,
+    createdAt,
+  };
 }

@@ -32,8 +32,8 @@ export function fork(
         `Conversation "${source.id}" has no ended turn ${options.turn ? `"${options.turn}" ` : ''}to fork at.`,
       );
     }
-    await tx.entries.copy(source.id, id, turnId);
-    await tx.turns.copy(source.id, id);
+    await tx.turns.copy(source.id, id, ended.at(-1)!.startedAt!);
+    await tx.entries.copy(source.id, id);
 
     const { entries } = await tx.entries.read(id);
     const { from = 0, content = [] } = entries.findLast(isSummary) ?? {};

@@ -32,6 +32,12 @@ export interface StartOptions extends SendOptions {
   context?: unknown;
 }
 
+/** An agent's definition, which types the result's `output`. Only its name is used. */
+interface AgentLike<Output> {
+  name: string;
+  output?: { parse(value: unknown): Output };
+}
+
 export interface ListOptions {
   agent?: string;
   limit?: number;
@@ -74,10 +80,15 @@ export class Perdure {
   }
 
   /** Starts a conversation, and resolves once its first message is durable. */
-  async start(agent: string, message: Content, options: StartOptions = {}): Promise<Turn> {
+  async start<Output = unknown>(
+    named: string | AgentLike<Output>,
+    message: Content,
+    options: StartOptions = {},
+  ): Promise<Turn<Output>> {
+    const agent = typeof named === 'string' ? named : named?.name;
     const { messageId = randomUUID(), context, limits } = options;
     // With no id of its own, a repeated start has to find the conversation by its message.
-    const conversation = this.conversation(options.id ?? messageId);
+    const conversation = this.conversation<Output>(options.id ?? messageId);
     refuse(idProblem('An agent name', agent) ?? messageIdProblem(messageId));
     checkMessage(message);
     checkContext(context);
@@ -98,7 +109,7 @@ export class Perdure {
     return conversation.turn(messageId);
   }
 
-  conversation(id: string): Conversation {
+  conversation<Output = unknown>(id: string): Conversation<Output> {
     return new Conversation(this.session, id);
   }
 

@@ -1,7 +1,7 @@
 import type { Client, WorkflowExecutionDescription } from '@temporalio/client';
 import type { ClientConnectConfig } from '@temporalio/envconfig';
 import { messageOf, NoNamespace, NoServer } from '../protocol/errors';
-import { WORKFLOW_ID_PREFIX, WORKFLOW_TYPE, type ConversationInput } from '../protocol/wire';
+import { wakeUp, WORKFLOW_ID_PREFIX, WORKFLOW_TYPE } from '../protocol/wire';
 import type { ConversationRecord } from '../store/conversations';
 
 const CONNECT_MS = 3000;
@@ -32,21 +32,9 @@ export class Temporal {
   }
 
   /** Signals the conversation's workflow, starting one if none is open. */
-  async signal(
-    { id, agent, taskQueue }: ConversationRecord,
-    signal: string,
-    payload: object = {},
-  ): Promise<void> {
-    await this.call((client) =>
-      client.workflow.signalWithStart(WORKFLOW_TYPE, {
-        workflowId: WORKFLOW_ID_PREFIX + id,
-        taskQueue,
-        args: [{ agent, store: this.storeId } satisfies ConversationInput],
-        memo: { store: this.storeId },
-        signal,
-        signalArgs: [payload],
-      }),
-    );
+  async signal(conversation: ConversationRecord, signal: string, payload: object = {}): Promise<void> {
+    const options = wakeUp(conversation, this.storeId, signal, payload);
+    await this.call((client) => client.workflow.signalWithStart(WORKFLOW_TYPE, options));
   }
 
   describe(id: string): Promise<WorkflowExecutionDescription | undefined> {

@@ -1,7 +1,9 @@
 import { NoServer, NotFound, NoWorker, PerdureError, WorkflowClosed, WrongStore } from '../protocol/errors';
 import type { LiveEvent } from '../protocol/events';
 import type { TurnResult } from '../protocol/turn';
+import type { ChangeRecord } from '../store/changes';
 import type { ConversationRecord } from '../store/conversations';
+import type { Records } from '../store/store';
 import { pacer } from './poll';
 import type { Session } from './session';
 
@@ -13,7 +15,7 @@ export interface WaitOptions {
 
 const CHECK_EVERY_MS = 1000;
 
-export class Turn {
+export class Turn<Output = unknown> {
   constructor(
     private readonly session: Session,
     readonly conversationId: string,
@@ -22,11 +24,11 @@ export class Turn {
   ) {}
 
   /** Waits for the turn's outcome, through any approval. A turn that failed is a result, not a throw. */
-  async result(options: WaitOptions = {}): Promise<TurnResult> {
+  async result(options: WaitOptions = {}): Promise<TurnResult<Output>> {
     const watch = await this.watch(options);
     for (const pause = pacer(250); ; await pause()) {
       const result = await watch.check();
-      if (result) return result;
+      if (result) return result as TurnResult<Output>;
     }
   }
 
@@ -47,14 +49,14 @@ export class Turn {
   }
 
   /** The same turn, by its id: a handle to the latest turn otherwise moves on with the conversation. */
-  async pinned(): Promise<Turn & { id: string }> {
+  async pinned(): Promise<Turn<Output> & { id: string }> {
     const { session, conversationId } = this;
     await session.conversation(conversationId);
     return new Turn(
       session,
       conversationId,
       this.id ?? (await latestTurnId(session, conversationId)),
-    ) as Turn & { id: string };
+    ) as Turn<Output> & { id: string };
   }
 
   private async watch(options: WaitOptions): Promise<Watch> {
@@ -62,11 +64,26 @@ export class Turn {
   }
 }
 
-/** A late decision has its turn from the moment it is made, before any worker has started that turn. */
+/** A late decision has its turn once it can be acted on, before any worker has put that turn on record. */
+export async function decisionTurnIds(records: Records, conversationId: string): Promise<string[]> {
+  const active = await records.changes.active(conversationId);
+  const isBehind = ({ internal: { at } }: ChangeRecord): boolean =>
+    active.some(
+      ({ status, internal }) => status === 'pending' && internal.at[0] === at[0] && internal.at[1] < at[1],
+    );
+  return active
+    .filter(
+      (change) =>
+        change.internal.deferred &&
+        change.status !== 'pending' &&
+        !(change.status === 'approved' && isBehind(change)),
+    )
+    .map(({ id }) => id);
+}
+
 export async function latestTurnId({ store }: Session, conversationId: string): Promise<string> {
-  const active = await store.changes.active(conversationId);
-  const decided = active.findLast(({ status, internal }) => internal.deferred && status !== 'pending');
-  const id = decided?.id ?? (await store.turns.latest(conversationId))?.id;
+  const id =
+    (await decisionTurnIds(store, conversationId)).at(-1) ?? (await store.turns.latest(conversationId))?.id;
   if (id === undefined) throw new NotFound(`Conversation "${conversationId}" has no turn yet.`);
   return id;
 }

@@ -38,6 +38,8 @@ export interface Change {
   id: string;
   status: ChangeStatus;
   conversationId: string;
+  /** For a subagent's change, the conversation that the user is in. */
+  rootConversationId?: string;
   /** The turn in which it was staged. */
   turnId: string;
   agent: string;

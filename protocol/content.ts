@@ -21,6 +21,14 @@ export const isBlank = (block: Block): boolean => block.type === 'text' && !bloc
 
 export const toolUsesIn = (blocks: Block[]): ToolUse[] => blocks.filter((block) => block.type === 'tool_use');
 
+/** The calls as tools see them: a toolset is one tool, and its member is the input's `action`. */
+export const callsIn = (blocks: Block[]): ToolUse[] =>
+  toolUsesIn(blocks).map((use) =>
+    use.toolset_name
+      ? { ...use, name: use.toolset_name, input: { ...(use.input as object), action: use.name } }
+      : use,
+  );
+
 /** Why `content` cannot be a user's message, if it cannot. */
 export function contentProblem(content: unknown): string | undefined {
   if (typeof content !== 'string' && !Array.isArray(content)) {

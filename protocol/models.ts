@@ -40,6 +40,8 @@ const model = (price: Price, traits: Partial<Model> = {}): Model => ({
 /** Also assumed wherever a model's window is not known. */
 const SMALL_WINDOW = 200_000;
 
+export const DEFAULT_MAX_TOKENS = 32_000;
+
 /** A cautious guess, for text that the API has not counted yet. */
 export const CHARACTERS_PER_TOKEN = 3;
 

@@ -16,6 +16,9 @@ export const NOTES = {
     'Write the whole reply again, without mentioning this check.',
   setAside:
     'Something was left out here because the API would not accept it. Any tool calls in it may have run.',
+  pastSetAside:
+    'The earlier part of this conversation was left out because the API would not accept it. Tools may have run in it.',
+  attachmentSetAside: 'An image or document was left out here because the API would no longer accept it.',
   resultSetAside:
     'This result was left out because the API would not accept it. Do not repeat the call to get it.',
   cut: (shown: number, total: number): string =>
@@ -34,6 +37,16 @@ export const NOTES = {
   notRunYet:
     'Not run: an earlier call in this step is still waiting for approval. Make it again if it is needed.',
   skipped: 'Not run: an earlier write in this step may or may not have taken effect.',
+  afterFailure: 'Not run: an earlier action in this step did not succeed.',
+  sessionLost: (tool: string): string =>
+    `Not run: the state of ${tool} was lost, as the worker that held it has stopped or let it go. ` +
+    'The next call starts afresh, so set up again whatever this one relied on.',
+  subagentStopped: 'The subagent was stopped before it finished. It may already have done part of the task.',
+  subagentWaiting:
+    'The subagent is waiting for an approver, and goes on by itself. Do not ask it again; you will be told its result.',
+  subagentEnded: (outcome: string, why: string = ''): string =>
+    `The subagent's turn ended ${outcome}. It may have done part of the task. ${why}`.trim(),
+  subagentReport: (tool: string): string => `The subagent behind your earlier call to ${tool} has finished.`,
   noSuchTool: (name: string): string =>
     `There is no tool named ${JSON.stringify(name)} now. Nothing was run.`,
   uncertain:

@@ -57,6 +57,8 @@ export interface PlannedCall {
   input: unknown;
   effect: Effect;
   asks: 'always' | 'sometimes' | 'never';
+  /** A toolset's calls build on each other: they run in order, and stop at the first failure. */
+  chained?: boolean;
   timeoutMs: number;
   retry?: RetryPolicy;
 }
@@ -64,6 +66,10 @@ export interface PlannedCall {
 export interface ToolRequest extends Scoped {
   turnId: string;
   call: PlannedCall;
+  /** The task queue of a worker that had this tool's session and no longer answers. */
+  gone?: string;
+  /** Whether another turn is waiting, and so a subagent that waits for a person should be left to it. */
+  hurried?: boolean;
 }
 
 /** What the workflow holds of a change, and the `status` query shows. */
@@ -75,6 +81,7 @@ export interface ChangeSummary {
   preview: Preview | string;
   stagedAt: string;
   expiresAt: string | null;
+  deferred?: true;
 }
 
 /** On the result of each activity that can move a change: `onChange` has something to hear. */
@@ -88,10 +95,17 @@ export type CallState = Notifying &
     | { state: 'staged'; change: ChangeSummary }
     | { state: 'done'; result?: unknown; error?: string }
     | { state: 'uncertain' }
+    /** The tool's session is on the worker that polls this task queue. */
+    | { state: 'elsewhere'; taskQueue: string }
+    /** A subagent has the call, in a conversation of its own. */
+    | { state: 'delegated'; conversationId: string; agent: string }
+    /** The subagent goes on alone, and its result will start a turn. */
+    | { state: 'deferred' }
   );
 
 /** The types of failure that more than one side acts on. */
 export const LIMIT_REACHED = 'limit_reached';
+export const WRONG_STORE = 'wrong_store';
 export const TIMED_OUT = 'timed_out';
 
 /** For one attempt at `checkReply` or `onChange`. */

@@ -42,6 +42,8 @@ export interface SummaryEntry extends EntryBase {
   role: 'user';
   kind: 'summary';
   from: number;
+  /** The images and documents of earlier turns are left out too. */
+  withoutAttachments?: boolean;
 }
 
 export type Entry = UserEntry | AssistantEntry | SummaryEntry;

@@ -45,12 +45,12 @@ export interface Spend {
   costUsd: number | null;
 }
 
-export interface TurnResult extends Ending, Spend {
+export interface TurnResult<Output = unknown> extends Ending, Spend {
   conversationId: string;
   turnId: string;
   text: string;
   /** The validated value, for an agent with `output`. */
-  output?: unknown;
+  output?: Output;
   /** These four describe the turn's last response. */
   stopReason: string | null;
   stopSequence?: string;

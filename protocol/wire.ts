@@ -50,6 +50,24 @@ export interface WorkflowStatus {
   ignored: string[];
 }
 
+/** Signal-with-start options for a conversation that is already in the store. */
+export function wakeUp(
+  { id, agent, taskQueue }: { id: string; agent: string; taskQueue: string },
+  store: string,
+  signal: string,
+  payload: object,
+): {
+  workflowId: string;
+  taskQueue: string;
+  args: [ConversationInput];
+  memo: { store: string };
+  signal: string;
+  signalArgs: [object];
+} {
+  const workflowId = WORKFLOW_ID_PREFIX + id;
+  return { workflowId, taskQueue, args: [{ agent, store }], memo: { store }, signal, signalArgs: [payload] };
+}
+
 export function idProblem(what: string, id: unknown): string | undefined {
   const valid =
     typeof id === 'string' &&

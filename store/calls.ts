@@ -13,6 +13,10 @@ export interface CallResult {
 export interface CallRecord {
   claim?: Effect;
   result?: CallResult;
+  /** The conversation of the subagent that has the call. */
+  child?: string;
+  /** The turn has moved on without that subagent, whose result is owed a turn. */
+  deferred?: boolean;
 }
 
 export class Calls {

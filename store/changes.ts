@@ -11,6 +11,7 @@ export interface ChangeRecord extends Change {
     /** How many times this call was staged before. */
     staging: number;
     firstStagedAt: string;
+    rootTurnId?: string;
     /** Its turn ended while it waited, so its decision starts a turn. */
     deferred?: boolean;
     /** The status that Claude last heard of. */
@@ -64,6 +65,19 @@ export class Changes {
     return (await this.read(query.orderBy('staging', 'desc').limit(1)))[0];
   }
 
+  /** With those of its subagents, if it is the user's conversation. */
+  pending(conversationId: string): Promise<ChangeRecord[]> {
+    const query = this.db
+      .selectFrom('changes')
+      .where((eb) =>
+        eb.or([
+          eb.and({ root_id: conversationId, status: 'pending' }),
+          eb.and({ conversation_id: conversationId, active: 1, status: 'pending' }),
+        ]),
+      );
+    return this.read(query.orderBy('staged_at').orderBy('id'));
+  }
+
   /** The changes that are open, uncertain, or owed a turn or a word to Claude, in call order. */
   active(conversationId: string): Promise<ChangeRecord[]> {
     return this.read(this.flagged(conversationId, 'active'));
@@ -89,9 +103,10 @@ export class Changes {
     conversationId,
     decidedBy,
   }: ChangeFilter): Promise<ChangeRecord[]> {
-    let query = this.db
-      .selectFrom('changes')
-      .where((eb) => eb.and({ agent, tool, conversation_id: conversationId, decided_by: decidedBy }));
+    let query = this.db.selectFrom('changes').where((eb) => eb.and({ agent, tool, decided_by: decidedBy }));
+    if (conversationId !== undefined) {
+      query = query.where((eb) => eb.or({ conversation_id: conversationId, root_id: conversationId }));
+    }
     if (status) query = query.where('status', 'in', status);
     if (after !== undefined) {
       const last = this.db.selectFrom('changes').select(['staged_at', 'id']).where('id', '=', after);
@@ -109,7 +124,11 @@ export class Changes {
     const moved = { ...change, status, history: [...change.history, { status, at: now(), ...entry }] };
     await this.save(moved);
     const { conversationId, turnId, id: changeId } = change;
-    await this.events.add([{ conversationId, turnId, event: { type: 'change', changeId, status } }]);
+    const event = { type: 'change', changeId, status } as const;
+    const root = change.rootConversationId
+      ? [{ conversationId: change.rootConversationId, turnId: change.internal.rootTurnId!, event }]
+      : [];
+    await this.events.add([{ conversationId, turnId, event }, ...root]);
     return moved;
   }
 
@@ -126,6 +145,7 @@ export class Changes {
       position: at[0],
       nth: at[1],
       staging,
+      root_id: change.rootConversationId ?? change.conversationId,
       agent: change.agent,
       tool: change.tool,
       status: change.status,

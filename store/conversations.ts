@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import type { BetaToolUnion } from '@anthropic-ai/sdk/resources/beta/messages';
 import { totalSpend, type Limit, type Spend } from '../protocol/turn';
+import type { CallAt } from './calls';
 import { decode, encode, now, type Db } from './schema';
 
 export interface ConversationRecord extends Spend {
@@ -11,13 +12,19 @@ export interface ConversationRecord extends Spend {
   context: unknown;
   taskQueue: string;
   createdAt: string;
+  /** When its latest run began, by Temporal's clock. */
+  openedAt?: number;
   /** The first position in the transcript that Claude is still sent. */
   windowStart: number;
   /** Overrides the agent's limit on the conversation. */
   limit?: Limit;
+  /** For each tool with a session, the task queue of the worker that has it. */
+  homes?: Record<string, string>;
+  /** For a subagent, the calls that led to it: its parent's first, and the user's conversation last. */
+  lineage?: { id: string; turnId: string; at: CallAt }[];
 }
 
-export type NewConversation = Pick<ConversationRecord, 'id' | 'agent' | 'context' | 'taskQueue'>;
+export type NewConversation = Pick<ConversationRecord, 'id' | 'agent' | 'context' | 'taskQueue' | 'lineage'>;
 
 /** What Claude is told of the agent. Thinking signatures bind it, so it is fixed at the first call. */
 export interface Definition {
@@ -35,6 +42,20 @@ export class Conversations {
       .where('id', '=', id)
       .executeTakeFirst();
     return row && decode(row);
+  }
+
+  async children(id: string): Promise<ConversationRecord[]> {
+    const rows = await this.db
+      .selectFrom('conversations')
+      .select('data')
+      .where('parent_id', '=', id)
+      .execute();
+    return rows.map(decode<ConversationRecord>);
+  }
+
+  /** Takes the conversation's lock until the transaction ends. A subagent's is taken before its parent's. */
+  async lock(id: string): Promise<void> {
+    await this.db.updateTable('conversations').set({ updated_at: now() }).where('id', '=', id).execute();
   }
 
   /** Most recently active first. */
@@ -67,7 +88,13 @@ export class Conversations {
     };
     const { numInsertedOrUpdatedRows } = await this.db
       .insertInto('conversations')
-      .values({ id: record.id, agent: record.agent, updated_at: now(), data: encode(record) })
+      .values({
+        id: record.id,
+        parent_id: record.lineage?.[0]?.id,
+        agent: record.agent,
+        updated_at: now(),
+        data: encode(record),
+      })
       .onConflict((conflict) => conflict.doNothing())
       .executeTakeFirst();
     return numInsertedOrUpdatedRows === 1n;

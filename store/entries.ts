@@ -55,9 +55,10 @@ export class Entries {
     await this.db.insertInto('entries').values(rows).execute();
   }
 
-  /** Copies a transcript up to the end of one of its turns, with the results of its calls. */
-  async copy(from: string, to: string, lastTurnId: string): Promise<void> {
-    const end = sql`(select max(position) from entries where conversation_id = ${from} and turn_id = ${lastTurnId})`;
+  /** Copies, with the results of its calls, as much of a transcript as belongs to the turns that `to` has. */
+  async copy(from: string, to: string): Promise<void> {
+    const end = sql`(select max(position) from entries where conversation_id = ${from}
+                     and turn_id in (select id from turns where conversation_id = ${to}))`;
     await sql`insert into entries (conversation_id, position, turn_id, step, role, data)
               select ${to}, position, turn_id, step, role, data from entries
               where conversation_id = ${from} and position <= ${end}`.execute(this.db);

@@ -3,7 +3,7 @@ import type { Generated, Kysely } from 'kysely';
 /** Columns exist to be searched; the rest of a record is JSON in `data`. Times are ISO 8601. */
 export interface Tables {
   perdure: { id: string; version: number };
-  conversations: { id: string; agent: string; updated_at: string; data: string };
+  conversations: { id: string; parent_id: string | null; agent: string; updated_at: string; data: string };
   definitions: { conversation_id: string; data: string };
   turns: {
     conversation_id: string;
@@ -29,6 +29,7 @@ export interface Tables {
     position: number;
     nth: number;
     staging: number;
+    root_id: string;
     agent: string;
     tool: string;
     status: string;
@@ -39,6 +40,7 @@ export interface Tables {
     unnotified: number;
     data: string;
   };
+  memories: { scope: string; data: string };
   decisions: { change_id: string; id: string; at: string; data: string };
   events: { seq: Generated<number>; conversation_id: string; turn_id: string; at: string; data: string };
 }

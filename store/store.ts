@@ -7,9 +7,10 @@ import { Conversations, type NewConversation } from './conversations';
 import { Decisions } from './decisions';
 import { Entries } from './entries';
 import { Events } from './events';
+import { Memory } from './memory';
 import { migrate } from './migrations';
 import { connectToPostgres } from './postgres';
-import { now, type Connection, type Db } from './schema';
+import type { Connection, Db } from './schema';
 import { connectToSqlite } from './sqlite';
 import { Turns } from './turns';
 
@@ -75,9 +76,13 @@ export class Store extends Records {
       const tx = new Records(db);
       const created = typeof conversation !== 'string' && (await tx.conversations.create(conversation));
       const id = typeof conversation === 'string' ? conversation : conversation.id;
-      await db.updateTable('conversations').set({ updated_at: now() }).where('id', '=', id).execute();
+      await tx.conversations.lock(id);
       return work(tx, created);
     });
+  }
+
+  memory(scope: string): Memory {
+    return new Memory(this.connection.db, scope);
   }
 
   async erase(conversationId: string): Promise<void> {

@@ -1,5 +1,5 @@
 import { sql, type SelectQueryBuilder } from 'kysely';
-import type { Content } from '../protocol/content';
+import type { Block, Content } from '../protocol/content';
 import { totalSpend, type Limit, type Spend, type TurnResult } from '../protocol/turn';
 import { decode, encode, now, type Db, type Tables } from './schema';
 
@@ -8,6 +8,8 @@ interface Progress extends Spend {
   prepared?: number;
   /** Overrides the agent's limit on a turn. */
   limit?: Limit;
+  /** What Perdure has to say, in a turn that a subagent's late result started. */
+  report?: Block[];
   /** The value of a reply that has passed its checks. */
   output?: unknown;
 }
@@ -70,7 +72,12 @@ export class Turns {
   }
 
   /** Does nothing if the turn exists. */
-  async add(conversationId: string, id: string, content?: Content, limit?: Limit): Promise<void> {
+  async add(
+    conversationId: string,
+    id: string,
+    content?: Content,
+    fields: Pick<Progress, 'limit' | 'report'> = {},
+  ): Promise<void> {
     await this.db
       .insertInto('turns')
       .values({
@@ -78,7 +85,7 @@ export class Turns {
         id,
         position: this.of(conversationId).select(sql<number>`coalesce(max(position), 0) + 1`.as('next')),
         content: content === undefined ? null : encode(content),
-        data: encode({ ...totalSpend([]), limit } satisfies Progress),
+        data: encode({ ...totalSpend([]), ...fields } satisfies Progress),
       })
       .onConflict((conflict) => conflict.columns(['conversation_id', 'id']).doNothing())
       .execute();
@@ -93,12 +100,13 @@ export class Turns {
       .execute();
   }
 
-  /** Copies the turns that the transcript of `to` has entries of. */
-  async copy(from: string, to: string): Promise<void> {
+  /** Copies the turns that have ended, of those that had started by `time`. */
+  async copy(from: string, to: string, time: string): Promise<void> {
     await sql`insert into turns (conversation_id, id, position, started_at, data, result, content)
               select ${to}, id, position, started_at, data, result, content from turns
-              where conversation_id = ${from}
-              and id in (select turn_id from entries where conversation_id = ${to})`.execute(this.db);
+              where conversation_id = ${from} and result is not null and started_at <= ${time}`.execute(
+      this.db,
+    );
   }
 
   private of(conversationId: string): Query {

@@ -113,6 +113,20 @@ describe('content that the API rejects', () => {
     expect(api.requests.at(-1)!.messages[2].content).toMatchObject([{ type: 'tool_result' }]);
   });
 
+  test.each([
+    ['an attachment', [poison, { type: 'text', text: 'Kept' }], true],
+    ['anything else', 'Kept cG9pc29u', false],
+  ])('after it was once accepted is given up too, if it is %s', async (_, message, restIsKept) => {
+    const { ask, api } = await world({}, [think(say('Seen.'))]);
+    const { send } = await ask(message);
+    api.respond(picky);
+    expect([(await send()).outcome, (await send()).outcome]).toEqual(['failed', 'completed']);
+    const before = api.requests.length;
+    expect((await send()).outcome).toBe('completed');
+    expect(api.requests).toHaveLength(before + 1);
+    expect(JSON.stringify(api.requests.at(-1)).includes('Kept')).toBe(restIsKept);
+  });
+
   test('is not blamed when the request fails without it too', async () => {
     const { ask, api } = await world({}, [apiError(400), apiError(400), apiError(400), 'Fine.']);
     const { send } = await ask('Innocent');

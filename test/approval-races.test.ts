@@ -218,3 +218,23 @@ test('the temporal command alone can start, read and decide', async () => {
   await temporal('signal', '--name', 'message', '--input', '{"content":"Thanks.","id":"thanks"}');
   expect((await perdure.conversation(id).turn('thanks').result()).text).toBe('Bye.');
 });
+
+test('a repeated rejection starts no turn, even in a later run', async () => {
+  const { change, approvals, handle, temporal, variables, api, id } = await parked(
+    {},
+    100,
+    {},
+    { closeIdleAfter: 1 },
+  );
+  await approvals.reject(change.id, { by: 'ops' });
+  await handle.result();
+  const again = await temporal.workflow.signalWithStart('conversation', {
+    workflowId: `perdure:${id}`,
+    taskQueue: variables.PERDURE_TASK_QUEUE,
+    args: [{ agent: 'agent' }],
+    signal: 'approval',
+    signalArgs: [{ changeId: change.id, decision: 'reject', by: 'ops' }],
+  });
+  await again.result();
+  expect(api.requests).toHaveLength(2);
+});

@@ -249,6 +249,8 @@ describe('several changes in one step', () => {
     const { a, b, approvals, conversation, paid } = await two();
     await (await conversation.send('Any news?')).result();
     await approvals.approve(b.id, { by });
+    expect((await conversation.turn().result()).turnId).not.toBe(b.id);
+    expect((await conversation.status()).state).toBe('waiting');
     await approvals.approve(a.id, { by });
     for (const { id } of [a, b]) expect((await conversation.turn(id).result()).outcome).toBe('completed');
     expect(paid()).toEqual(['A', 'B']);

@@ -77,6 +77,21 @@ describe('interrupt', () => {
     expect(order.refunded).toEqual([]);
   });
 
+  test('reaches the turn of a late decision, and not the message behind it', async () => {
+    const { conversation, change, approvals, refund } = await parked();
+    await (await conversation.send('Well?')).result();
+    refund.run.mockImplementation(forever);
+    await approvals.approve(change.id, { by: 'ops' });
+    await until(() => refund.run.mock.calls.length);
+    expect((await conversation.status()).state).toBe('running');
+    const queued = await conversation.send('Stop!');
+    expect(await (await conversation.interrupt()).result()).toMatchObject({
+      turnId: change.id,
+      outcome: 'interrupted',
+    });
+    expect((await queued.result()).outcome).toBe('completed');
+  });
+
   test('with nothing under way does not touch the next turn', async () => {
     const { conversation, handle, send } = await (await world({}, () => 'Fine.')).ask();
     expect((await (await conversation.interrupt()).result()).outcome).toBe('completed');
@@ -122,6 +137,12 @@ describe('fork', () => {
     expect(JSON.stringify(await conversation.messages())).not.toContain('Instead');
     await expect(conversation.fork({ id: copy.id })).rejects.toThrow(/already exists/);
     await expect(conversation.fork({ turn: 'typo' })).rejects.toThrow(/no ended turn "typo"/);
+  });
+
+  test('at a turn that added nothing still has the past', async () => {
+    const { conversation } = await (await world({}, () => apiError(402))).ask();
+    await (await conversation.retry()).result();
+    expect(await (await conversation.fork()).messages()).toEqual(await conversation.messages());
   });
 
   test('can move onto the current definition', async () => {

@@ -20,6 +20,7 @@ test.each<[object, RegExp]>([
   [{ approval: { expiresIn: '1h' } }, /approval.*"expiresIn"/],
   [{ approval: { expiresAfter: '24' } }, /approval.expiresAfter/],
   [{ approval: 'never' }, /approval/],
+  [{ effect: 'write', params: { allowed_callers: ['code_execution_20260120'] } }, /cannot wait for approval/],
   [{ timeout: 'soon' }, /timeout: expected a duration/],
   [{ retry: { maximumAttempts: 0 } }, /retry.maximumAttempts/],
 ])('a tool with %j is refused', (fields, reason) => expect(() => tool(fields)).toThrow(reason));
@@ -31,6 +32,15 @@ test.each<[object, RegExp]>([
   [{ params: { temperature: 0 } }, /params.temperature/],
   [{ params: { system: 'x' } }, /params.system: cannot be set here/],
   [{ tools: [tool()], params: { tool_choice: { type: 'any' } } }, /cannot be forced/],
+  [
+    { model: 'claude-haiku-4-5', params: { thinking: { type: 'enabled', budget_tokens: 40_000 } } },
+    /below max_tokens/,
+  ],
+  [{ tools: [{ type: 'bash_20250124', name: 'bash' }] }, /not run by Anthropic/],
+  [
+    { params: { mcp_servers: [{ type: 'url', name: 'a', url: 'https://mcp.invalid' }] } },
+    /allowMcpConnector/,
+  ],
   [{ limits: { costUsd: 5 } }, /limits.*"costUsd"/],
 ])('an agent with %j is refused', (fields, reason) => expect(() => agent(fields)).toThrow(reason));
 

@@ -10,7 +10,7 @@ import {
 import { Store } from '../store/store';
 import { afterThisTest } from './support/clean-up';
 import { shop } from './support/shop';
-import { tool, until, world } from './support/world';
+import { rollOver, tool, until, world } from './support/world';
 
 const text = (bytes: number) => tool('read', 'read', { run: () => 'x'.repeat(bytes) });
 const roundsIn = (request: Request) => request.messages.filter(({ role }) => role === 'assistant').length;
@@ -187,11 +187,7 @@ test('a flood of signals during a wait rolls the run over without disturbing the
   );
   const { turn, handle } = await start();
   const [change] = await pending();
-  const firstRun = (await handle.describe()).runId;
-  await until(async () => {
-    await Promise.all(Array.from({ length: 50 }, () => handle.signal('noise')));
-    return (await handle.describe()).runId !== firstRun;
-  }, 150_000);
+  await rollOver(handle);
   await perdure.approvals.approve(change.id, { by: 'ops' });
   expect((await turn.result()).outcome).toBe('completed');
   expect([pay.run.mock.calls.length, order.refunded]).toEqual([1, [5]]);
@@ -221,3 +217,15 @@ test('an idle conversation closes, and reopens even after Temporal has dropped i
   expect(api.requests).toHaveLength(7);
   expect(JSON.stringify(api.requests.at(-1))).toContain('Remember me');
 }, 120_000);
+
+test('a step of more gated calls than can be staged waits on the first hundred, and is deferred by a message', async () => {
+  const calls = Array.from({ length: 450 }, (_, n): any => ['pay', { n }]);
+  const { start, pending } = await world({ tools: [tool('pay', 'write')] }, [
+    callTools(...calls),
+    'Waiting.',
+  ]);
+  const { conversation } = await start();
+  await pending(100);
+  expect((await (await conversation.send('Well?')).result()).text).toBe('Waiting.');
+  expect(await pending()).toHaveLength(100);
+});

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { callTool, lastUserText } from 'perdure/testing';
 import { afterThisTest } from './support/clean-up';
-import { tool, until, world } from './support/world';
+import { gate, rollOver, tool, until, world } from './support/world';
 
 const echo = (request: any) => `Re: ${lastUserText(request)}`;
 
@@ -67,3 +67,23 @@ test("runAgent runs agents from the user's own workflow", async () => {
   expect(await temporal.workflow.execute('draftThenReview', options)).toBe('Re: Re: Kettles');
   expect(await perdure.list()).toHaveLength(2);
 });
+
+test('`once` returns its result even if the run continues as new just after the turn', async () => {
+  const ended = gate();
+  const { temporal, variables, pending, perdure } = await world(
+    { tools: [tool('pay', 'write')], onChange: () => ended.opened },
+    [callTool('pay'), 'Paid.'],
+  );
+  const id = randomUUID();
+  const args = [{ agent: 'agent', message: 'Pay.', once: true }];
+  const handle = await temporal.workflow.start('conversation', {
+    workflowId: `perdure:${id}`,
+    taskQueue: variables.PERDURE_TASK_QUEUE,
+    args,
+  });
+  await perdure.approvals.approve((await pending())[0].id, { by: 'ops' });
+  await perdure.conversation(id).turn().result();
+  await rollOver(handle);
+  ended.open();
+  expect(await handle.result()).toMatchObject({ text: 'Paid.' });
+}, 120_000);

@@ -1,6 +1,8 @@
+import { AsyncResource } from 'node:async_hooks';
 import { randomUUID } from 'node:crypto';
 import { WorkflowClosed } from 'perdure/client';
 import { callTools, lastToolResults, lastUserText, think } from 'perdure/testing';
+import { parked } from './support/shop';
 import { forever, gate, tool, until, world, type World } from './support/world';
 
 const PHASES = ['asking', 'reading', 'staging', 'waiting', 'writing', 'answering'] as const;
@@ -127,4 +129,28 @@ test('reset to the very start, a pending change is withdrawn and the conversatio
   expect((await env.turn.result()).outcome).toBe('interrupted');
   expect((await (await env.conversation.send('Again')).result()).text).toBe('Going on.');
   expect(await env.statuses()).toEqual(['withdrawn']);
+});
+
+test('reset to a turn that was deferred, without its signals, the decision still gets its turn', async () => {
+  const env = await heldAt('waiting');
+  const [change] = await env.pending();
+  await (await env.conversation.send('Again')).result();
+  env.api.script('Paid.');
+  await reset(env, 2, false);
+  await env.perdure.approvals.approve(change.id, { by: 'ops' });
+  expect((await env.conversation.turn(change.id).result()).text).toBe('Paid.');
+  expect(env.pay.run).toHaveBeenCalledTimes(1);
+});
+
+test("an attempt at a run's opening that comes late clears nothing up", async () => {
+  let again: (() => Promise<unknown>) | undefined;
+  const execute = (input: any, next: any) => ((again ??= AsyncResource.bind(() => next(input))), next(input));
+  const { conversation, change, statusOf } = await parked(
+    {},
+    100,
+    {},
+    { temporal: { interceptors: { activity: [() => ({ inbound: { execute } })] } } },
+  );
+  await again!();
+  expect([await statusOf(change), (await conversation.status()).state]).toEqual(['pending', 'waiting']);
 });

@@ -19,6 +19,7 @@ test('a tool runs under its own name, with parsed input and the context, and Cla
   expect(stock.run).toHaveBeenCalledWith(
     { sku: 'K1', count: 1 },
     expect.objectContaining({ conversationId: id, context: { tenant: 'secret-tenant' } }),
+    undefined,
   );
   expect(told()).toEqual([{ text: '{"left":3}', isError: false }]);
   expect(await activityTypes(handle)).toEqual([
@@ -97,6 +98,7 @@ test('any value that a tool returns becomes a valid result', async () => {
       'a',
     ],
     [[{ type: 'text', text: 'a', id: 7 }], '[{"type":"text","text":"a","id":7}]'],
+    [[{ type: 'image', source: { type: 'base64', data: null } }], /"data":null/],
     [[{ type: 'image', source: { type: 'camera' } }], '[{"type":"image","source":{"type":"camera"}}]'],
   ];
   const value = tool('value', 'read', { run: ({ index }) => cases[index][0] });
@@ -168,6 +170,13 @@ describe('an idempotent write', () => {
     expect(told().map(({ isError }) => isError)).toEqual([false, false]);
   });
 
+  test('that is never applied is a plain error', async () => {
+    const put = tool('put', 'idempotent-write', { approval: false, run: throwing(new NotApplied('Busy.')) });
+    const { ask, told } = await world({ tools: [put] }, [callTool('put'), 'OK.']);
+    await ask();
+    expect(told()).toEqual([{ text: 'Busy.', isError: true }]);
+  });
+
   test('that never answers is uncertain', async () => {
     const put = tool('put', 'idempotent-write', { approval: false, timeout: 300, run: forever });
     const { ask, perdure } = await world({ tools: [put] }, [callTool('put'), 'OK.']);
@@ -235,15 +244,18 @@ describe('a write', () => {
 
   test('that finishes late settles itself, and Claude hears of it in the next turn', async () => {
     const slow = gate<string>();
+    const onChange = jest.fn();
     const charge = unasked('charge', { timeout: 300, run: () => slow.opened });
-    const { ask, api, perdure, statusOf } = await world({ tools: [charge] }, [
+    const { ask, api, perdure, statusOf } = await world({ tools: [charge], onChange }, [
       callTool('charge'),
       'Unsure.',
       'It went through.',
     ]);
     const { send } = await ask();
     const [change] = await perdure.approvals.list();
+    await until(() => onChange.mock.calls.length === 1);
     slow.open('receipt 77');
+    await until(() => onChange.mock.calls.length === 2);
     await until(async () => (await statusOf(change)) === 'applied');
     await send();
     expect(JSON.stringify(api.requests.at(-1)!.messages.slice(-2))).toMatch(/is now applied.*receipt 77/);

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import Anthropic from '@anthropic-ai/sdk';
 import { loadClientConnectConfig } from '@temporalio/envconfig';
 import { NativeConnection, Worker, type WorkerOptions as TemporalOptions } from '@temporalio/worker';
@@ -7,8 +8,9 @@ import { LiveEvents } from '../activities/live-events';
 import { noPriceFor } from '../activities/model/limits';
 import { priceOf, type Prices } from '../activities/pricing';
 import type { AnthropicLike } from '../activities/runtime';
+import { Sessions } from '../activities/tools/sessions';
 import { Windows } from '../activities/windows';
-import { findTool, isAgent, type Agent } from '../agent/agent';
+import { findTool, isAgent, isTool, withSubagents, type Agent } from '../agent/agent';
 import { duration, toMs, validate, type Duration } from '../agent/validate';
 import { InvalidDefinition, messageOf, NoNamespace, NoServer } from '../protocol/errors';
 import { DEFAULT_ADDRESS, DEFAULT_TASK_QUEUE } from '../protocol/wire';
@@ -58,8 +60,10 @@ const optionsSchema = z.strictObject({
 });
 
 export async function createWorker(options: WorkerOptions): Promise<PerdureWorker> {
-  const agents = [options.agents].flat();
-  validate('The worker', optionsSchema, { ...options, agents });
+  const given = [options.agents].flat();
+  validate('The worker', optionsSchema, { ...options, agents: given });
+  const agents = withSubagents(given);
+  const tools = agents.flatMap((agent) => agent.tools.filter(isTool));
   const { prices = {}, closeIdleAfter = '1h' } = options;
   const { address: givenAddress, activities: theirActivities = {}, ...temporal } = options.temporal ?? {};
   checkAgents(agents, prices, Object.keys(theirActivities));
@@ -69,8 +73,12 @@ export async function createWorker(options: WorkerOptions): Promise<PerdureWorke
   const address = givenAddress ?? connectionOptions.address ?? DEFAULT_ADDRESS;
   const store = await Store.open(options.store ?? defaultLocation(address));
   const live = new LiveEvents(store);
+  const taskQueue = temporal.taskQueue ?? (process.env.PERDURE_TASK_QUEUE || DEFAULT_TASK_QUEUE);
+  const sessions = new Sessions(store, `${taskQueue}@${randomUUID()}`);
   let ownConnection: NativeConnection | undefined;
   const close = async (): Promise<void> => {
+    await sessions.close();
+    await Promise.allSettled(tools.map(async (tool) => await tool.close?.()));
     await live.close();
     await store.close();
     await ownConnection?.close();
@@ -90,30 +98,60 @@ export async function createWorker(options: WorkerOptions): Promise<PerdureWorke
       idleMs: toMs(closeIdleAfter),
       live,
       windows: new Windows(store),
+      sessions,
     });
-    const worker = await Worker.create({
+    const settings: TemporalOptions = {
       ...TUNING,
       // Most activities only wait on a stream.
       ...(!temporal.tuner && { maxConcurrentActivityTaskExecutions: 500 }),
       ...(!temporal.workflowsPath && { workflowBundle: { codePath: require.resolve('#workflow-bundle') } }),
       namespace,
-      taskQueue: process.env.PERDURE_TASK_QUEUE || DEFAULT_TASK_QUEUE,
       ...temporal,
+      taskQueue,
       connection: temporal.connection ?? ownConnection,
       activities: { ...theirActivities, ...activities },
-    });
-    return {
-      taskQueue: worker.options.taskQueue,
-      store: store.location,
-      run: () => worker.run().finally(close),
-      runUntil: (work) => worker.runUntil(work).finally(close),
-      shutdown: () => (worker.getState() === 'RUNNING' ? worker.shutdown() : undefined),
     };
+    const workers = [await Worker.create(settings)];
+    if (tools.some((tool) => tool.session)) {
+      const onlyActivities = { workflowBundle: undefined, workflowsPath: undefined, activities };
+      workers.push(await Worker.create({ ...settings, ...onlyActivities, taskQueue: sessions.taskQueue }));
+    }
+    return { taskQueue, store: store.location, ...asOne(workers, close) };
   } catch (error) {
     await close();
     const missing = /^Namespace (.*?) was not found.*code: NotFound/.exec(messageOf(error));
     throw missing ? new NoNamespace(missing[1]!) : error;
   }
+}
+
+function asOne(
+  workers: Worker[],
+  close: () => Promise<void>,
+): Pick<PerdureWorker, 'run' | 'runUntil' | 'shutdown'> {
+  const shutdown = (): void =>
+    workers.forEach((worker) => worker.getState() === 'RUNNING' && worker.shutdown());
+  const run = async (): Promise<void> => {
+    const runs = workers.map((worker) => worker.run().finally(shutdown));
+    await Promise.allSettled(runs).finally(close);
+    await Promise.all(runs);
+  };
+  return {
+    run,
+    shutdown,
+    async runUntil(work) {
+      const running = run();
+      const stopped = running.then(() =>
+        Promise.reject(new Error('The worker stopped before the work was done.')),
+      );
+      try {
+        return await Promise.race([stopped, typeof work === 'function' ? work() : work]);
+      } finally {
+        stopped.catch(() => {});
+        shutdown();
+        await running;
+      }
+    },
+  };
 }
 
 function checkAgents(agents: Agent[], prices: Prices, activityNames: string[]): void {

@@ -1,10 +1,11 @@
-import { scheduleActivity, type ActivityOptions, type RetryPolicy } from '@temporalio/workflow';
+import { scheduleActivity, sleep, type ActivityOptions, type RetryPolicy } from '@temporalio/workflow';
 import type { OwnActivities } from '../activities';
 import type { Decision } from '../protocol/change';
 import type { CallState, ConversationRef, Notifying, PlannedCall, Settings } from '../protocol/steps';
-import { HOOK_TIMEOUT_MS } from '../protocol/steps';
+import { HOOK_TIMEOUT_MS, WRONG_STORE } from '../protocol/steps';
 import type { Ending, TurnError } from '../protocol/turn';
 import type { ConversationInput } from '../protocol/wire';
+import { causeOf, wasNeverStarted } from './failures';
 import type { Turn } from './turn';
 
 type Name = keyof OwnActivities;
@@ -29,6 +30,8 @@ const authored = (timeoutMs: number, retry?: RetryPolicy): ActivityOptions => ({
 
 /** Each activity with its time-outs, retries and label. */
 export class Activities {
+  private readonly homes = new Map<string, string>();
+
   constructor(
     private readonly conversation: ConversationRef,
     private readonly settings: Partial<Settings>,
@@ -61,8 +64,28 @@ export class Activities {
     return this.own('stage', { turnId: turn.id, call, ahead }, { ...options, summary: call.tool });
   }
 
-  runTool(turn: Turn, call: PlannedCall): Promise<CallState> {
-    return this.schedule(call.tool, { turnId: turn.id, call }, authored(call.timeoutMs, call.retry));
+  /** Goes to the worker that has the tool's session, if there is one and it still answers. */
+  async runTool(turn: Turn, call: PlannedCall, hurried?: boolean): Promise<CallState> {
+    for (let gone: string | undefined; ;) {
+      const taskQueue = this.homes.get(call.tool);
+      const options: ActivityOptions = {
+        ...authored(call.timeoutMs, call.retry),
+        ...(taskQueue && { taskQueue, scheduleToStartTimeout: heartbeatTimeout }),
+      };
+      try {
+        const now = await this.schedule<CallState>(
+          call.tool,
+          { turnId: turn.id, call, gone, hurried },
+          options,
+        );
+        if (now.state !== 'elsewhere') return now;
+        this.homes.set(call.tool, now.taskQueue);
+      } catch (error) {
+        if (!wasNeverStarted(error)) throw error;
+        this.homes.delete(call.tool);
+        gone = taskQueue;
+      }
+    }
   }
 
   giveUp(turn: Turn, call: PlannedCall, error: TurnError): Result<'giveUp'> {
@@ -93,12 +116,20 @@ export class Activities {
   }
 
   private async schedule<T>(type: string, request: object, options: ActivityOptions): Promise<T> {
-    const result = await scheduleActivity<T>(
-      type,
-      [{ ...request, conversation: this.conversation }],
-      options,
-    );
-    if ((result as Notifying | undefined)?.notify) this.onNotify();
-    return result;
+    for (;;) {
+      try {
+        const result = await scheduleActivity<T>(
+          type,
+          [{ ...request, conversation: this.conversation }],
+          options,
+        );
+        if ((result as Notifying | undefined)?.notify) this.onNotify();
+        return result;
+      } catch (error) {
+        // A worker on another store has done nothing, so it must not use up a call's attempts.
+        if (type === 'perdure.open' || causeOf(error).type !== WRONG_STORE) throw error;
+        await sleep('10s', { summary: 'A worker is on another store' });
+      }
+    }
   }
 }

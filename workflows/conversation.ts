@@ -12,13 +12,11 @@ export async function conversation(input: RunInput): Promise<TurnResult | undefi
 }
 
 async function takeTurns(run: Run): Promise<TurnResult | undefined> {
-  let result: TurnResult | undefined;
   for (;;) {
     await run.continueAsNewIfDue();
     run.turn ??= run.desk.nextTurn() ?? run.inbox.nextTurn();
     if (run.turn) {
-      result = await runTurn(run, run.turn);
-      run.turn = undefined;
+      await runTurn(run, run.turn);
       continue;
     }
 
@@ -27,6 +25,6 @@ async function takeTurns(run: Run): Promise<TurnResult | undefined> {
     const stirred = (): boolean => run.needsAttention() || !run.isSettled();
     if (run.idleMs > 0) await condition(stirred, run.idleMs, { summary: 'Idle' });
     // Nothing is awaited between this check and the close, so no signal can slip through.
-    if (!stirred()) return run.input.once ? result : undefined;
+    if (!stirred()) return run.result;
   }
 }

@@ -143,10 +143,14 @@ export class Desk {
   private async decide(decision: Decision, signalNumber: number): Promise<void> {
     const { change, call, refusal } = await this.activities.decide(decision, signalNumber);
     if (refusal) this.ignore(`approval of ${decision.changeId}: ${cut(refusal, 500)}`);
-    if (!change || !call) return;
+    if (!change) return;
     const held = this.held.find((other) => other.change.id === change.id);
     if (held) Object.assign(held.change, change);
-    else if (!this.seen.has(change.id) && (change.status === 'approved' || change.status === 'rejected')) {
+    else if (
+      call &&
+      !this.seen.has(change.id) &&
+      (change.status === 'approved' || change.status === 'rejected')
+    ) {
       this.early.set(change.id, { change, call, phase: 'deferred' });
     }
   }

@@ -1,4 +1,4 @@
-import { ActivityFailure, ApplicationFailure, isCancellation } from '@temporalio/workflow';
+import { ActivityFailure, ApplicationFailure, isCancellation, TimeoutFailure } from '@temporalio/workflow';
 import { cut } from '../protocol/content';
 import { LIMIT_REACHED, TIMED_OUT } from '../protocol/steps';
 import type { Ending, TurnError } from '../protocol/turn';
@@ -10,6 +10,11 @@ export function causeOf(error: unknown): TurnError {
     ? { type: cut(error.cause.type ?? 'Error', 100), message: cut(error.cause.message, 4000) }
     : { type: TIMED_OUT, message: 'It timed out, or its worker stopped.' };
 }
+
+export const wasNeverStarted = (error: unknown): boolean =>
+  error instanceof ActivityFailure &&
+  error.cause instanceof TimeoutFailure &&
+  error.cause.timeoutType === 'SCHEDULE_TO_START';
 
 export function endingOf(failure: unknown): Ending {
   const error = causeOf(failure);

@@ -13,6 +13,7 @@ import {
 import type { Decision } from '../protocol/change';
 import { byteLength } from '../protocol/content';
 import type { Backlog, ConversationRef, Settings } from '../protocol/steps';
+import type { TurnResult } from '../protocol/turn';
 import * as wire from '../protocol/wire';
 import { Activities } from './activities';
 import { Desk, type Held } from './desk';
@@ -34,6 +35,7 @@ export interface RunInput extends wire.ConversationInput {
     held: Held[];
     notify: boolean;
     turn?: Turn;
+    result?: TurnResult;
   };
 }
 
@@ -44,10 +46,12 @@ export class Run {
   readonly desk: Desk;
   readonly notifier: Notifier;
   turn?: Turn;
+  /** With `once`, what the workflow is going to return. */
+  result?: TurnResult;
   turnScope?: CancellationScope;
   idleMs: number;
 
-  private readonly conversation: ConversationRef;
+  readonly conversation: ConversationRef;
   private readonly settings: Partial<Settings>;
   private ignored: string[] = [];
 
@@ -58,6 +62,7 @@ export class Run {
     this.settings = { ...carried?.settings };
     this.idleMs = carried?.idleMs ?? 0;
     this.turn = carried?.turn;
+    this.result = carried?.result;
     this.activities = new Activities(this.conversation, this.settings, () => this.notifier.wake());
     this.notifier = new Notifier(() => this.activities.onChange(once ? '1m' : '24h'), carried?.notify);
     this.desk = new Desk(this.activities, (reason) => this.ignore(reason), carried?.held);
@@ -93,7 +98,7 @@ export class Run {
     return this.desk.isEmpty && this.notifier.isIdle;
   }
 
-  /** Safe between any two activities: the next run repeats the current step, and finds it in the store. */
+  /** Safe between any two activities: what the next run repeats of the current step, it finds in the store. */
   async continueAsNewIfDue(): Promise<void> {
     if (!this.isDue()) return;
     await condition(() => this.desk.isIdle);
@@ -115,6 +120,7 @@ export class Run {
       held: this.desk.snapshot(),
       notify: !this.notifier.isIdle,
       turn: this.turn,
+      result: this.result,
     };
     return { agent: this.input.agent, once: this.input.once, store: this.conversation.store, carried };
   }

@@ -2,10 +2,10 @@ import { CancellationScope, isCancellation } from '@temporalio/workflow';
 import type { Content } from '../protocol/content';
 import type { ModelCall, PlannedCall } from '../protocol/steps';
 import { hasTriesLeft, nextStep, triesAfterProgress, type NextStep } from '../protocol/stop-reasons';
-import { failed, type Ending, type TurnResult } from '../protocol/turn';
+import { failed, type Ending } from '../protocol/turn';
 import { endingOf } from './failures';
 import type { Run } from './run';
-import { runCalls } from './tool-calls';
+import { runCalls, type CallProgress } from './tool-calls';
 
 /** All that a turn needs in order to go on, in this run or the next. */
 export interface Turn {
@@ -14,13 +14,15 @@ export interface Turn {
   /** The call whose late decision started this turn, until that has been acted on. */
   decided?: PlannedCall;
   next: Pick<ModelCall, 'step' | 'tries' | 'recovery' | 'feedback'>;
+  /** How far the current step's calls have got. */
+  progress?: CallProgress;
   interrupted?: boolean;
 }
 
 export const newTurn = (fields: Omit<Turn, 'next'>): Turn => ({ ...fields, next: { step: 0, tries: {} } });
 
 /** However a turn goes, it gets an outcome: a failure ends the turn, never the conversation. */
-export async function runTurn(run: Run, turn: Turn): Promise<TurnResult> {
+export async function runTurn(run: Run, turn: Turn): Promise<void> {
   let ending: Ending = { outcome: 'interrupted' };
   try {
     run.turnScope = new CancellationScope();
@@ -30,9 +32,15 @@ export async function runTurn(run: Run, turn: Turn): Promise<TurnResult> {
   }
 
   const deferred = run.desk.closeTurn(ending.outcome === 'deferred');
-  const { result, ...backlog } = await run.activities.endTurn(turn, ending, deferred, run.input.once);
+  const { result, ...backlog } = await run.activities.endTurn(
+    turn,
+    ending,
+    deferred,
+    run.input.once && !run.input.store,
+  );
   run.catchUp(backlog);
-  return result;
+  run.turn = undefined;
+  if (run.input.once) run.result = result;
 }
 
 async function converse(run: Run, turn: Turn): Promise<Ending> {

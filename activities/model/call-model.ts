@@ -1,7 +1,8 @@
 import { activityInfo, cancellationSignal } from '@temporalio/activity';
 import { ApplicationFailure } from '@temporalio/common';
 import { findTool, type Agent } from '../../agent/agent';
-import { glimpse, textOf, toolUsesIn } from '../../protocol/content';
+import { declares } from '../../agent/tool';
+import { glimpse, textOf, callsIn } from '../../protocol/content';
 import { messageOf } from '../../protocol/errors';
 import type { Progress } from '../../protocol/events';
 import type { ModelCall, Reply } from '../../protocol/steps';
@@ -41,6 +42,7 @@ export async function callModel(runtime: Runtime, call: ModelCall): Promise<Repl
     runtime,
     agent,
     definition,
+    lineage: conversation.lineage,
     window: await runtime.windows.load(conversation),
   };
 
@@ -69,7 +71,7 @@ export async function callModel(runtime: Runtime, call: ModelCall): Promise<Repl
     await tx.events.add(events);
     // A name that Claude made up never becomes an activity type.
     const position = step.window.start + step.window.entries.length;
-    for (const [index, { name }] of toolUsesIn(entry.content).entries()) {
+    for (const [index, { name }] of callsIn(entry.content).entries()) {
       if (entry.reply.calls.some(({ at }) => at[1] === index)) continue;
       await tx.calls.save(id, [position, index], { result: errorResult(NOTES.noSuchTool(name)) });
     }
@@ -108,9 +110,9 @@ function toEntry(
     willRedo: possible.compact && hasTriesLeft('compact', tries),
   });
   const text = content.length > 0 ? textOf(message.content) : '';
-  const uses = toolUsesIn(content);
+  const uses = callsIn(content);
   const calls = uses.flatMap((use, index) => {
-    const offered = definition.tools.some((tool) => 'name' in tool && tool.name === use.name);
+    const offered = definition.tools.some((declaration) => declares(declaration, use.name));
     const tool = offered ? findTool(agent, use.name) : undefined;
     return tool ? planCall(tool, use, [window.start + window.entries.length, index], uses.length) : [];
   });

@@ -1,15 +1,13 @@
 import type { BetaMessage, BetaMessageParam } from '@anthropic-ai/sdk/resources/beta/messages';
 import { textOf } from '../../protocol/content';
 import { CHARACTERS_PER_TOKEN, contextWindowOf } from '../../protocol/models';
-import { isResponse, isSummary, type SummaryEntry } from '../../protocol/transcript';
-import { totalSpend, type Spend } from '../../protocol/turn';
+import { isResponse, isSummary } from '../../protocol/transcript';
 import { note, NOTES } from '../../protocol/notes';
 import { promptTokens, spendOf } from '../pricing';
-import { conversationIn } from '../runtime';
 import { objectionIn } from './api-errors';
 import { assemble } from './messages';
 import { buildRequest, modelFor } from './request';
-import { commit, stream, type Step } from './step';
+import { restart, stream, type Step } from './step';
 
 const FULL = 0.75;
 const SUMMARY_TOKENS = 16_000;
@@ -72,23 +70,4 @@ export async function compact(step: Step): Promise<boolean> {
     if (summary) return true;
   }
   return false;
-}
-
-/** Keeps the window as it is, less its thinking. */
-export function dropThinking(step: Step): Promise<void> {
-  const { start, entries } = step.window;
-  return restart(step, { from: start, content: entries.findLast(isSummary)?.content ?? [] }, totalSpend([]));
-}
-
-async function restart(
-  step: Step,
-  summary: Pick<SummaryEntry, 'from' | 'content'> | undefined,
-  spend: Spend,
-): Promise<void> {
-  const { store, windows } = step.runtime;
-  const { id } = step.conversation;
-  const entry =
-    summary && ({ role: 'user', kind: 'summary', turnId: step.turnId, step: step.step, ...summary } as const);
-  await store.within(id, (tx) => commit(tx, step, entry, spend));
-  step.window = await windows.load(await conversationIn(store, id));
 }

@@ -1,6 +1,5 @@
-import type { Agent } from '../../agent/agent';
 import { LIMIT_REACHED } from '../../protocol/steps';
-import type { Limit, Spend } from '../../protocol/turn';
+import type { Limit, Limits, Spend } from '../../protocol/turn';
 import { priceOf, type Prices } from '../pricing';
 import { permanent } from '../runtime';
 
@@ -13,7 +12,7 @@ export const noPriceFor = (model: string): string =>
 
 /** Throws unless both the turn and the conversation can afford to start another call to `model`. */
 export function checkLimits(
-  { limits }: Agent,
+  limits: Limits | undefined,
   { turn, conversation }: { turn: Account; conversation: Account },
   model: string,
   prices: Prices,

@@ -24,6 +24,7 @@ export function assemble({ start, entries }: Window, alsoSetAside: number[] = []
     alsoSetAside.concat(entries.flatMap((entry) => (isResponse(entry) && entry.setAside) || [])),
   );
   const summaryAt = entries.findLastIndex(isSummary);
+  const bareBefore = entries.findLastIndex((entry) => isSummary(entry) && entry.withoutAttachments);
   const messages: BetaMessageParam[] = [];
   const cuts: Assembly['cuts'] = [];
   let open: string[] = [];
@@ -43,6 +44,10 @@ export function assemble({ start, entries }: Window, alsoSetAside: number[] = []
   send('user', entries[summaryAt]?.content ?? []);
   for (const [index, entry] of entries.entries()) {
     const position = start + index;
+    const content =
+      index < bareBefore && entry.turnId !== entries[bareBefore]!.turnId
+        ? entry.content.map(withoutAttachments)
+        : entry.content;
     if (entry.role === 'assistant') {
       if (entry.content.length === 0 || setAside.has(position)) continue;
       release();
@@ -57,9 +62,9 @@ export function assemble({ start, entries }: Window, alsoSetAside: number[] = []
       open = staysOpen ? openServerCalls(entry.content, open) : [];
       if (open.length === 0) answered = index + 1;
     } else if (entry.kind === 'results' && !setAside.has(position - 1)) {
-      send('user', setAside.has(position) ? entry.content.map(withoutContent) : entry.content);
+      send('user', setAside.has(position) ? content.map(withoutContent) : content);
     } else if (entry.kind !== 'summary') {
-      held.push(setAside.has(position) ? [note(NOTES.setAside)] : entry.content);
+      held.push(setAside.has(position) ? [note(NOTES.setAside)] : content);
     }
   }
   release();
@@ -75,3 +80,9 @@ export function assemble({ start, entries }: Window, alsoSetAside: number[] = []
 
 const withoutContent = (block: Block): Block =>
   block.type === 'tool_result' ? { ...block, content: [note(NOTES.resultSetAside)] } : block;
+
+export function withoutAttachments(block: Block): Block {
+  if (block.type === 'image' || block.type === 'document') return note(NOTES.attachmentSetAside);
+  if (block.type !== 'tool_result' || !Array.isArray(block.content)) return block;
+  return { ...block, content: (block.content as Block[]).map(withoutAttachments) } as Block;
+}

@@ -1,10 +1,17 @@
 import type { BetaMessageParam } from '@anthropic-ai/sdk/resources/beta/messages';
 import { isTool, type Agent } from '../../agent/agent';
-import { findModel, forcesTool, rejectedParams, type Request } from '../../protocol/models';
+import type { Block } from '../../protocol/content';
+import {
+  DEFAULT_MAX_TOKENS,
+  findModel,
+  forcesTool,
+  rejectedParams,
+  type Request,
+} from '../../protocol/models';
 import type { Tries } from '../../protocol/stop-reasons';
 import type { Definition } from '../../store/conversations';
+import { isThinking } from './messages';
 
-const DEFAULT_MAX_TOKENS = 32_000;
 const MAX_OUTPUT_IF_UNKNOWN = 64_000;
 const RAISE_FACTOR = 4;
 const MOST_BREAKPOINTS = 4;
@@ -75,4 +82,15 @@ export function buildRequest(
     request.tool_choice = { type: 'auto', disable_parallel_tool_use };
   }
   return request;
+}
+
+/** Bedrock refuses a top-level breakpoint, so there it goes on the last block that can take one. */
+export function forPlatform(request: Request, client: object): Request {
+  const { cache_control, messages, ...rest } = request;
+  if (!cache_control || !('awsRegion' in client)) return request;
+  const last = messages.at(-1)!;
+  const blocks = last.content as Block[];
+  const index = blocks.findLastIndex((block) => !isThinking(block));
+  const content = blocks.map((block, at) => (at === index ? { ...block, cache_control } : block));
+  return { ...rest, messages: messages.with(-1, { ...last, content } as BetaMessageParam) };
 }

@@ -17,6 +17,7 @@ const EDIT_CHECK_MS = 30_000;
 
 interface Ruling extends Notifying {
   change?: ChangeSummary;
+  /** Given only if the decision counted and has yet to be acted on. */
   call?: PlannedCall;
   refusal?: string;
 }
@@ -42,7 +43,8 @@ export async function decide(
   ]);
   const [position, index] = change.internal.at;
   const { reply } = (await store.entries.at(id, position)) as AssistantEntry;
-  const call = reply.calls.find((planned) => planned.at[1] === index);
+  const isNew = !recorded.refusal && decided.internal.told === undefined;
+  const call = isNew ? reply.calls.find((planned) => planned.at[1] === index) : undefined;
   return { change: summaryOf(decided), call, refusal: recorded.refusal };
 }
 

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { findTool } from '../../agent/agent';
 import { Blocked, ToolError } from '../../agent/errors';
-import { approvalOf, type Tool, type ToolCall } from '../../agent/tool';
+import { rulesFor, type Rules, type Tool, type ToolCall } from '../../agent/tool';
 import { describeIssues } from '../../agent/validate';
 import type { Preview } from '../../protocol/change';
 import { messageOf } from '../../protocol/errors';
@@ -40,8 +40,9 @@ export const wordsFor = (error: unknown): string =>
 export class Invocation {
   private constructor(
     readonly tool: Tool,
+    readonly rules: Rules,
     private readonly input: unknown,
-    private readonly call: ToolCall,
+    readonly call: ToolCall,
   ) {}
 
   static async of(
@@ -56,13 +57,18 @@ export class Invocation {
     // A copy, so that a tool which changes its input does not change the record.
     const { data, error } = await tool.input.safeParseAsync(structuredClone(input));
     if (error) throw new ToolError(`Invalid input. ${describeIssues(error)}`);
-    return new Invocation(tool, data, {
+    return new Invocation(tool, rulesFor(tool, input), data, {
       context: await contextOf(agent, conversation),
       conversationId: conversation.id,
       idempotencyKey: keyOf(call),
       signal,
       approvedBy,
       toolResults: () => toolResultsOf(runtime.store, conversation.id),
+      store: {
+        location: runtime.store.location,
+        context: conversation.context,
+        memory: (scope) => runtime.store.memory(JSON.stringify([agent.name, scope])),
+      },
     });
   }
 
@@ -75,14 +81,14 @@ export class Invocation {
   /** Only a plain `false` lets a call with an approval rule run unasked. */
   async asks(): Promise<boolean> {
     try {
-      return (await approvalOf(this.tool)?.when?.(this.input, this.call)) !== false;
+      return (await this.rules.approval?.when?.(this.input, this.call)) !== false;
     } catch {
       return true;
     }
   }
 
   async preview(): Promise<Preview> {
-    const approval = approvalOf(this.tool);
+    const { approval } = this.rules;
     if (!approval?.preview) return { title: this.tool.name, changes: [] };
     const { data, error } = previewSchema.safeParse(await approval.preview(this.input, this.call));
     if (error) throw new ToolError(`The preview of ${this.tool.name} is not valid. ${describeIssues(error)}`);
@@ -90,7 +96,7 @@ export class Invocation {
     return JSON.parse(wellFormed(toJson(data))) as Preview;
   }
 
-  async run(): Promise<unknown> {
-    return await this.tool.run(this.input, this.call);
+  async run(state?: unknown): Promise<unknown> {
+    return await this.tool.run(this.input, this.call, state);
   }
 }

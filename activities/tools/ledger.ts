@@ -1,7 +1,7 @@
 // The moves that a call and its change can make. Each runs under the conversation's lock.
 import { createHash } from 'node:crypto';
 import { CHANGE_ID_PREFIX, isOpen, type ChangeStatus, type Preview } from '../../protocol/change';
-import { cut, glimpse, textOf, toolUsesIn, type ToolUse } from '../../protocol/content';
+import { cut, glimpse, textOf, callsIn, type ToolUse } from '../../protocol/content';
 import type { CallState, ChangeSummary } from '../../protocol/steps';
 import type { CallAt, CallRecord, CallResult } from '../../store/calls';
 import type { ChangeRecord } from '../../store/changes';
@@ -35,7 +35,7 @@ export async function callAt(
   at: CallAt,
 ): Promise<Call> {
   const entry = await records.entries.at(conversation.id, at[0]);
-  return { conversation, turnId, at, use: toolUsesIn(entry!.content)[at[1]]! };
+  return { conversation, turnId, at, use: callsIn(entry!.content)[at[1]]! };
 }
 
 export const standingOf = async (records: Records, { conversation, at }: Call): Promise<Standing> => ({
@@ -51,6 +51,7 @@ export const summaryOf = ({
   preview,
   stagedAt,
   expiresAt,
+  internal,
 }: ChangeRecord): ChangeSummary => ({
   id,
   status,
@@ -59,6 +60,7 @@ export const summaryOf = ({
   preview: glimpse(preview, PREVIEW_CHARACTERS),
   stagedAt,
   expiresAt,
+  deferred: internal.deferred || undefined,
 });
 
 /** Where a call stands, as the workflow is told. */
@@ -82,6 +84,7 @@ export function draftChange(
 ): ChangeRecord {
   const { conversation, turnId, at, use } = call;
   const { input, preview = { title: use.name, changes: [] }, expiresInMs, replaces } = fields;
+  const root = conversation.lineage?.at(-1);
   const staging = replaces ? replaces.internal.staging + 1 : 0;
   return {
     id:
@@ -92,6 +95,7 @@ export function draftChange(
         .slice(0, 16),
     status: 'pending',
     conversationId: conversation.id,
+    rootConversationId: root?.id,
     turnId,
     agent: conversation.agent,
     context: conversation.context,
@@ -102,7 +106,13 @@ export function draftChange(
     expiresAt: expiresInMs === undefined ? null : new Date(Date.now() + expiresInMs).toISOString(),
     supersedes: replaces?.id,
     history: [],
-    internal: { at, staging, firstStagedAt: replaces?.internal.firstStagedAt ?? now(), notified: 0 },
+    internal: {
+      at,
+      staging,
+      firstStagedAt: replaces?.internal.firstStagedAt ?? now(),
+      rootTurnId: root?.turnId,
+      notified: 0,
+    },
   };
 }
 
@@ -143,6 +153,7 @@ export async function abandon(
   const standing = await standingOf(tx, call);
   const { record, change } = standing;
   if (record?.result || (change && !isOpen(change.status))) return stateOf(standing);
+  if (record?.child) return conclude(tx, call, errorResult(NOTES.subagentStopped), 'failed');
   if (!record) return conclude(tx, call, errorResult(reason), status);
 
   const note = 'It was cut short, and may have taken effect.';

@@ -1,4 +1,4 @@
-import { approvalOf, type Tool } from '../../agent/tool';
+import { rulesFor, type Tool } from '../../agent/tool';
 import { toMs, toRetryPolicy } from '../../agent/validate';
 import { glimpse, type ToolUse } from '../../protocol/content';
 import type { Effect, PlannedCall } from '../../protocol/steps';
@@ -8,12 +8,13 @@ const EFFECTS: Effect[] = ['read', 'idempotent-write', 'write'];
 const INPUT_CHARACTERS = 100_000;
 
 export function planCall(tool: Tool, use: ToolUse, at: PlannedCall['at'], callsInStep: number): PlannedCall {
-  const approval = approvalOf(tool);
+  const { effect, approval } = rulesFor(tool, use.input);
   return {
     at,
     tool: tool.name,
     input: glimpse(use.input, Math.min(1000, Math.floor(INPUT_CHARACTERS / callsInStep))),
-    effect: tool.effect,
+    effect,
+    chained: use.toolset_name ? true : undefined,
     asks: !approval ? 'never' : approval.when ? 'sometimes' : 'always',
     timeoutMs: toMs(tool.timeout ?? '5m'),
     retry: tool.retry && toRetryPolicy(tool.retry),

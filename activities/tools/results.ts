@@ -2,7 +2,7 @@ import { types } from 'node:util';
 import { configure } from 'safe-stable-stringify';
 import { z } from 'zod';
 import type { ToolResult } from '../../agent/tool';
-import { cut, isBlank, textOf, toolUsesIn, type Block } from '../../protocol/content';
+import { callsIn, cut, isBlank, textOf, type Block } from '../../protocol/content';
 import type { CallResult } from '../../store/calls';
 import type { Records } from '../../store/store';
 import { CHARACTERS_PER_TOKEN, contextWindowOf } from '../../protocol/models';
@@ -13,7 +13,12 @@ const MOST_SHOWN = 160_000;
 const MOST_KEPT = 64_000_000;
 const MOST_ATTACHED = { image: 5_000_000, document: 30_000_000 };
 
-const source = z.looseObject({ type: z.enum(['base64', 'url', 'file', 'text', 'content']) });
+const source = z.union([
+  z.looseObject({ type: z.enum(['base64', 'text']), data: z.string() }),
+  z.strictObject({ type: z.literal('url'), url: z.string() }),
+  z.strictObject({ type: z.literal('file'), file_id: z.string() }),
+  z.strictObject({ type: z.literal('content'), content: z.unknown() }),
+]);
 
 /** Strict, so that data which merely has a `type` is not taken for content blocks. */
 const contentBlocks = z
@@ -22,7 +27,15 @@ const contentBlocks = z
       z.strictObject({ type: z.literal('text'), text: z.string() }),
       z.strictObject({ type: z.literal('image'), source }),
       z.looseObject({ type: z.literal('document'), source }),
-      z.looseObject({ type: z.literal('search_result'), source: z.string(), content: z.array(source) }),
+      z.looseObject({
+        type: z.literal('search_result'),
+        source: z.string(),
+        content: z.array(z.looseObject({ type: z.literal('text') })),
+      }),
+      z.looseObject({
+        type: z.literal('browser_state'),
+        tabs: z.array(z.looseObject({ tab_id: z.string() })),
+      }),
       z.strictObject({ type: z.literal('tool_reference'), tool_name: z.string() }),
     ]),
   )
@@ -92,11 +105,18 @@ export function shown({ content }: CallResult, length: number = MOST_SHOWN): Blo
   return total > length ? [...blocks, note(NOTES.cut(length, total))] : blocks;
 }
 
+/** A result that comes too late to be a tool result. A tool's words must not pass for the user's. */
+export const quoted = (result: CallResult): Block[] =>
+  shown(result).flatMap((block): Block[] => {
+    if (block.type === 'text') return [note(`${NOTES.quotedResult}\n${JSON.stringify(block.text)}`)];
+    return block.type === 'image' || block.type === 'document' ? [block] : [];
+  });
+
 export async function toolResultsOf(records: Records, conversationId: string): Promise<ToolResult[]> {
   const calls = await records.calls.all(conversationId);
   const { entries } = await records.entries.read(conversationId);
   return calls.flatMap(({ at: [position, index], result }) => {
-    const { name, input } = toolUsesIn(entries[position]!.content)[index]!;
+    const { name, input } = callsIn(entries[position]!.content)[index]!;
     return result ? { tool: name, input, ...result, text: textOf(result.content) } : [];
   });
 }

@@ -1,6 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
 import { Blocked } from '../../agent/errors';
-import { approvalOf } from '../../agent/tool';
 import { toMs } from '../../agent/validate';
 import { isOpen, type Preview } from '../../protocol/change';
 import type { CallState, PlannedCall, ToolRequest } from '../../protocol/steps';
@@ -52,8 +51,8 @@ export async function screen(
   invocation: Invocation,
 ): Promise<CallState> {
   await invocation.guard();
-  const hasRule = planned.asks !== 'never' || approvalOf(invocation.tool) !== undefined;
-  const writes = stricter(planned.effect, invocation.tool.effect) !== 'read';
+  const hasRule = planned.asks !== 'never' || invocation.rules.approval !== undefined;
+  const writes = stricter(planned.effect, invocation.rules.effect) !== 'read';
   const asks =
     planned.asks === 'always' ||
     ((hasRule || writes) && (await isInDoubt(store, call))) ||
@@ -72,10 +71,10 @@ export async function screen(
 export async function putToApprover(
   tx: Records,
   call: Call,
-  { tool }: Invocation,
+  { rules }: Invocation,
   fields: { input: unknown; preview: Preview; replaces?: ChangeRecord },
 ): Promise<CallState> {
-  const expiresAfter = approvalOf(tool)?.expiresAfter ?? '7d';
+  const expiresAfter = rules.approval?.expiresAfter ?? '7d';
   const draft = draftChange(call, {
     ...fields,
     expiresInMs: expiresAfter === 'never' ? undefined : toMs(expiresAfter),

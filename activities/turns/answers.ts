@@ -1,14 +1,14 @@
 // What Claude is told about its calls: at once as tool results, or later as news.
 import { isDeepStrictEqual } from 'node:util';
 import { isOpen } from '../../protocol/change';
-import { toolUsesIn, type Block, type ToolUse } from '../../protocol/content';
+import { callsIn, type Block, type ToolUse } from '../../protocol/content';
 import type { CallResult } from '../../store/calls';
 import { isNewsToClaude } from '../../store/changes';
 import type { ConversationRecord } from '../../store/conversations';
 import type { Records } from '../../store/store';
 import { note, NOTES, outcomeOf } from '../../protocol/notes';
 import { abandon, callAt, standingOf, type Call, type Standing } from '../tools/ledger';
-import { fairLength, shown } from '../tools/results';
+import { fairLength, quoted, shown } from '../tools/results';
 
 /** One result for each call of the transcript's last entry, however far that call got. */
 export async function answerCalls(
@@ -18,7 +18,7 @@ export async function answerCalls(
 ): Promise<Block[]> {
   const last = await tx.entries.at(conversation.id, length - 1);
   if (last?.role !== 'assistant') return [];
-  const uses = toolUsesIn(last.content);
+  const uses = callsIn(last.content);
   const results: CallResult[] = [];
   let whyNot = NOTES.notRun;
 
@@ -30,8 +30,16 @@ export async function answerCalls(
       results.push({ content: [note(NOTES.stillPending(standing.change.id))], isError: false });
       continue;
     }
+    if (standing.record?.deferred) {
+      whyNot = NOTES.notRunYet;
+      results.push({ content: [note(NOTES.subagentWaiting)], isError: false });
+      continue;
+    }
     if (!standing.record?.result) {
-      await abandon(tx, call, whyNot, 'withdrawn');
+      const followsFailure =
+        use.toolset_name &&
+        results.some(({ isError }, earlier) => isError && uses[earlier]!.name === use.name);
+      await abandon(tx, call, followsFailure ? NOTES.afterFailure : whyNot, 'withdrawn');
       standing = await standingOf(tx, call);
     }
     if (standing.change) await tx.changes.mark(standing.change, { told: standing.change.status });
@@ -49,13 +57,7 @@ export async function takeNews(tx: Records, conversation: ConversationRecord): P
     if (!isNewsToClaude(change) || change.internal.deferred) continue;
     const call = await callAt(tx, conversation, change.turnId, change.internal.at);
     const standing = await standingOf(tx, call);
-    const content = shown(describe(call.use, standing));
-    // A tool's words must not pass for the user's.
-    const quoted = content.flatMap((block): Block[] => {
-      if (block.type === 'text') return [note(`${NOTES.quotedResult}\n${JSON.stringify(block.text)}`)];
-      return block.type === 'image' || block.type === 'document' ? [block] : [];
-    });
-    news.push(note(NOTES.news(change)), ...quoted);
+    news.push(note(NOTES.news(change)), ...quoted(describe(call.use, standing)));
     await tx.changes.mark(change, { told: change.status });
   }
   return news;

@@ -6,6 +6,7 @@ import type { Records } from '../../store/store';
 import type { TurnRecord } from '../../store/turns';
 import { note, NOTES } from '../../protocol/notes';
 import { conversationIn, type Runtime } from '../runtime';
+import { reportToParent, stopSubagents } from '../tools/subagents';
 import { keepOnly } from './answers';
 import { append, messageOfTurn, type Addition } from './prepare';
 
@@ -33,7 +34,7 @@ export async function endTurn(runtime: Runtime, request: EndTurn): Promise<Backl
     whole,
   } = request;
   const events = await runtime.live.take(id);
-  return runtime.store.within(id, async (tx) => {
+  const ended = await runtime.store.within(id, async (tx) => {
     const conversation = await conversationIn(tx, id);
     await tx.turns.add(id, turnId, message);
     const turn = (await tx.turns.get(id, turnId))!;
@@ -49,6 +50,9 @@ export async function endTurn(runtime: Runtime, request: EndTurn): Promise<Backl
     };
     return { result: shortened, ...(await backlogOf(runtime, tx, id)) };
   });
+  if (ending.outcome === 'interrupted') await stopSubagents(runtime, id);
+  await reportToParent(runtime, id);
+  return ended;
 }
 
 export async function finish(tx: Records, id: string, turn: TurnRecord, ending: Ending): Promise<TurnResult> {

@@ -3,18 +3,20 @@ import { toRetryPolicy } from '../../agent/validate';
 import type { Backlog, Scoped, Settings } from '../../protocol/steps';
 import { isSameStart, replaceIfMistaken } from '../../store/begin';
 import { conversationIn, permanent, type Runtime } from '../runtime';
+import { reportToParent, stopSubagents } from '../tools/subagents';
 import { keepOnly } from './answers';
 import { backlogOf, finish } from './end-turn';
 
 const MODEL_ATTEMPTS = 15;
+const CLOSED = { type: 'workflow_closed', message: 'The workflow was closed in the middle of this turn.' };
 
 /** Starts a fresh run. If the last one was terminated, nothing has cleaned up after it until now. */
-export function open(
+export async function open(
   runtime: Runtime,
   { conversation: { id, store }, agent, context }: Scoped & { agent: string; context: unknown },
 ): Promise<Backlog & { store: string; settings: Settings }> {
   const fields = { id, agent, context, taskQueue: activityInfo().taskQueue };
-  return runtime.store.within(fields, async (tx, created) => {
+  const opened = await runtime.store.within(fields, async (tx, created) => {
     // A client names the store that it has put the conversation in; any other starter brings it along.
     if (store && created) throw permanent('deleted', `Conversation "${id}" has been deleted.`);
     if (!store && !created) await replaceIfMistaken(tx, fields);
@@ -23,14 +25,21 @@ export function open(
       throw permanent('conversation_exists', `Conversation "${id}" exists, with another agent or context.`);
     }
 
-    const error = { type: 'workflow_closed', message: 'The workflow was closed in the middle of this turn.' };
-    await keepOnly(tx, conversation, []);
-    for (const turn of await tx.turns.unfinished(id)) {
-      if (turn.startedAt) await finish(tx, id, turn, { outcome: 'interrupted', error });
+    // An attempt that was frozen and wakes up late must not clear up after the run that is now under way.
+    const openedAt = activityInfo().scheduledTimestampMs;
+    if (openedAt > (conversation.openedAt ?? 0)) {
+      await tx.conversations.save({ ...conversation, openedAt });
+      await keepOnly(tx, conversation, []);
+      for (const turn of await tx.turns.unfinished(id)) {
+        if (turn.startedAt) await finish(tx, id, turn, { outcome: 'interrupted', error: CLOSED });
+      }
     }
 
     const retry = runtime.agents.get(conversation.agent)?.retry;
     const settings = { modelRetry: { maximumAttempts: MODEL_ATTEMPTS, ...toRetryPolicy(retry ?? {}) } };
     return { store: runtime.store.id, settings, ...(await backlogOf(runtime, tx, id)) };
   });
+  await stopSubagents(runtime, id);
+  await reportToParent(runtime, id);
+  return opened;
 }

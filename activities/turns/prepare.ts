@@ -40,7 +40,10 @@ export async function prepare(tx: Records, call: ModelCall): Promise<void> {
 
     const decided = await tx.changes.get(turnId);
     if (decided?.conversationId === id) await tx.changes.mark(decided, { deferred: false });
-    const news = await takeNews(tx, await conversationIn(tx, id));
+    const news = [
+      ...(await takeNews(tx, await conversationIn(tx, id))),
+      ...((step === 0 && turn.report) || []),
+    ];
     const said = step === 0 ? await messageOfTurn(tx, id, turnId) : [];
     const last = await tx.entries.at(id, (await tx.entries.length(id)) - 1);
     const isSilent = news.length + said.length === 0 && last?.role === 'assistant' && last.content.length > 0;

@@ -28,7 +28,7 @@ export function card(change: ChangeView): string {
     ...(preview.details?.split('\n') ?? []).map((line): [string, string] => ['details', line]),
     ['call', `${change.tool} ${asJson(change.input)}`],
     ['edited', proposed && `from ${asJson(proposed.input)}`],
-    ['from', `${change.agent}, in conversation ${change.conversationId}`],
+    ['from', `${change.agent}, in conversation ${change.rootConversationId ?? change.conversationId}`],
     ['context', context != null && asJson(context)],
     ['staged', `${relative(change.stagedAt)}${status === 'pending' ? `, ${deadline}` : ''}`],
     ['replaces', change.supersedes && `${change.supersedes}, as the facts moved`],

@@ -119,3 +119,12 @@ export async function activityTypes(handle: { fetchHistory(): Promise<any> }): P
   const { events } = await handle.fetchHistory();
   return events.flatMap((event: any) => event.activityTaskScheduledEventAttributes?.activityType.name ?? []);
 }
+
+/** Fills the history with signals that nothing handles, until the run continues as new. */
+export async function rollOver(handle: { signal(name: string): Promise<void>; describe(): Promise<any> }) {
+  const { runId } = await handle.describe();
+  await until(async () => {
+    await Promise.all(Array.from({ length: 50 }, () => handle.signal('noise')));
+    return (await handle.describe()).runId !== runId;
+  }, 100_000);
+}

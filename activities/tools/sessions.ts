@@ -1,0 +1,90 @@
+import { LRUCache } from 'lru-cache';
+import { ToolError } from '../../agent/errors';
+import { NOTES } from '../../protocol/notes';
+import type { Store } from '../../store/store';
+import { conversationIn } from '../runtime';
+import type { Invocation } from './invocation';
+import type { Call } from './ledger';
+
+const MOST_SESSIONS = 200;
+/** Long enough to outlast most approvals. */
+const IDLE_MS = 24 * 60 * 60_000;
+
+interface Open {
+  state: Promise<unknown>;
+  close(): Promise<unknown>;
+}
+
+/** The tool sessions on this worker. The store records which worker has each, by a task queue of its own. */
+export class Sessions {
+  private readonly closing = new Set<Promise<unknown>>();
+  private readonly open = new LRUCache<string, Open>({
+    max: MOST_SESSIONS,
+    ttl: IDLE_MS,
+    ttlAutopurge: true,
+    updateAgeOnGet: true,
+    dispose: (session) => {
+      const closed = session.close().finally(() => this.closing.delete(closed));
+      this.closing.add(closed);
+    },
+  });
+
+  constructor(
+    private readonly store: Store,
+    readonly taskQueue: string,
+  ) {}
+
+  /** The call's session, opened if it is the first; or where it is. If it has been lost, the call is refused. */
+  async find(
+    { conversation }: Call,
+    { tool, call }: Invocation,
+    gone?: string,
+  ): Promise<{ state: unknown } | { taskQueue: string }> {
+    const { session, name } = tool;
+    if (!session) return { state: undefined };
+    const key = `${conversation.uid} ${name}`;
+    if (conversation.homes?.[name] === this.taskQueue && this.open.has(key))
+      return { state: await this.open.get(key)!.state };
+
+    const home = await this.store.within(conversation.id, async (tx) => {
+      const record = await conversationIn(tx, conversation.id);
+      const { [name]: known, ...others } = record.homes ?? {};
+      if (known === this.taskQueue ? this.open.has(key) : known && known !== gone) return known;
+      await tx.conversations.save({
+        ...record,
+        homes: known ? others : { ...others, [name]: this.taskQueue },
+      });
+      if (known) return undefined;
+      // In the same breath as the record, so that a parallel call finds it.
+      const state = Promise.resolve().then(() => session.open(call));
+      state.catch(() => {});
+      this.open.set(key, {
+        state,
+        close: () => state.then((opened) => session.close(opened)).catch(() => {}),
+      });
+      return this.taskQueue;
+    });
+    if (!home) throw new ToolError(NOTES.sessionLost(name));
+    return home === this.taskQueue
+      ? { state: await this.opened(key, conversation.id, name) }
+      : { taskQueue: home };
+  }
+
+  async close(): Promise<void> {
+    this.open.clear();
+    await Promise.all(this.closing);
+  }
+
+  /** A session that fails to open was never there, so the next attempt tries again. */
+  private opened(key: string, id: string, tool: string): Promise<unknown> {
+    return this.open.get(key)!.state.catch(async (error: unknown) => {
+      await this.store.within(id, async (tx) => {
+        const record = await conversationIn(tx, id);
+        delete record.homes?.[tool];
+        await tx.conversations.save(record);
+        this.open.delete(key);
+      });
+      throw error;
+    });
+  }
+}
