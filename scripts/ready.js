@@ -14,7 +14,7 @@ function run(news, command) {
 }
 
 if (changedAt('node_modules/.package-lock.json') < changedAt('package-lock.json')) {
-  run('Installing packages. SQLite may take a minute to compile.', 'npm ci --include=dev');
+  run('Installing packages. SQLite may take a minute to compile.', 'npm install --no-save --include=dev');
 }
 
 const sources = require('../tsconfig.json').include.flatMap((folder) =>
