@@ -53,7 +53,8 @@ export class LiveEvents {
   }
 
   private async write(batch: TurnEvent[][]): Promise<void> {
-    const add = (events: TurnEvent[]): Promise<void> => this.store.events.add(events);
+    const add = (events: TurnEvent[]): Promise<void> =>
+      this.store.provisionally((tx) => tx.events.add(events));
     // One conversation that has just been deleted fails the write for all.
     await add(batch.flat()).catch(() => Promise.allSettled(batch.map(add)));
     if (Date.now() - this.sweptAt < SWEEP_EVERY_MS) return;

@@ -1,4 +1,4 @@
-import { Kysely, PostgresDialect } from 'kysely';
+import { Kysely, PostgresDialect, sql } from 'kysely';
 import retry from 'p-retry';
 import type { Connection, Dialect, Tables } from './schema';
 
@@ -6,6 +6,11 @@ const dialect: Dialect = {
   serial: 'bigint generated always as identity primary key',
   lockSchema: [`select pg_advisory_xact_lock(hashtext('perdure'))`],
   scrub: [],
+  unsynced: (db, work) =>
+    db.transaction().execute(async (tx) => {
+      await sql`set local synchronous_commit = off`.execute(tx);
+      return work(tx);
+    }),
 };
 
 export async function connectToPostgres(url: string): Promise<Connection> {

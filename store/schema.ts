@@ -54,6 +54,8 @@ export interface Dialect {
   lockSchema: string[];
   /** Removes deleted rows from wherever else the database has them. */
   scrub: string[];
+  /** A transaction that does not wait for the disk. It is durable once any later one is. */
+  unsynced<T>(db: Db, work: (tx: Db) => Promise<T>): Promise<T>;
 }
 
 export interface Connection {

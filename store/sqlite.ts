@@ -1,13 +1,23 @@
 import { closeSync, mkdirSync, openSync, realpathSync } from 'node:fs';
 import { dirname } from 'node:path';
 import Database from 'better-sqlite3';
-import { Kysely, SqliteDialect } from 'kysely';
+import { Kysely, sql, SqliteDialect } from 'kysely';
+import { LRUCache } from 'lru-cache';
 import type { Connection, Db, Dialect, Tables } from './schema';
 
 const dialect: Dialect = {
   serial: 'integer primary key autoincrement',
   lockSchema: [],
   scrub: ['pragma wal_checkpoint(truncate)'],
+  unsynced: (db, work) =>
+    db.connection().execute(async (connection) => {
+      await sql`pragma synchronous = NORMAL`.execute(connection);
+      try {
+        return await connection.transaction().execute(work);
+      } finally {
+        await sql`pragma synchronous = FULL`.execute(connection);
+      }
+    }),
 };
 
 // One connection a file: a second would block the thread on a lock that only this thread can release.
@@ -46,5 +56,14 @@ function open(path: string): Db {
   database.pragma('synchronous = FULL');
   database.pragma('foreign_keys = ON');
   database.pragma('secure_delete = ON');
-  return new Kysely<Tables>({ dialect: new SqliteDialect({ database }) });
+  const statements = new LRUCache<string, Database.Statement>({
+    max: 200,
+    memoMethod: (text) => database.prepare(text),
+  });
+  const cached = {
+    // A pragma takes effect as it is prepared.
+    prepare: (text: string) => (text.startsWith('pragma') ? database.prepare(text) : statements.memo(text)),
+    close: () => database.close(),
+  };
+  return new Kysely<Tables>({ dialect: new SqliteDialect({ database: cached }) });
 }

@@ -81,6 +81,15 @@ export class Store extends Records {
     });
   }
 
+  /**
+   * A transaction that does not wait for the disk, for what can be dropped or made again. It takes no lock.
+   * Whatever is committed after it makes it durable too.
+   */
+  provisionally<T>(work: (tx: Records) => Promise<T>): Promise<T> {
+    const { db, dialect } = this.connection;
+    return dialect.unsynced(db, (tx) => work(new Records(tx)));
+  }
+
   memory(scope: string): Memory {
     return new Memory(this.connection.db, scope);
   }

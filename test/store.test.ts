@@ -64,6 +64,18 @@ for (const [name, suite, newLocation, connectTo] of [
       expect((await store.entries.read('c')).entries).toEqual([entry(0)]);
     });
 
+    test('commits wait for the disk again after a provisional one, even one that fails', async () => {
+      const location = await newLocation();
+      const { db, dialect, release } = await connectTo(location);
+      afterThisTest(release);
+      const query = sql.raw(name === 'SQLite' ? 'pragma synchronous' : 'show synchronous_commit');
+      const setting = async (on = db) => Object.values((await query.execute(on)).rows[0]!)[0];
+      const [lax, strict] = name === 'SQLite' ? [1, 2] : ['off', 'on'];
+      expect([await dialect.unsynced(db, setting), await setting()]).toEqual([lax, strict]);
+      await expect(dialect.unsynced(db, () => Promise.reject(new Error('No.')))).rejects.toThrow('No.');
+      expect(await setting()).toBe(strict);
+    });
+
     test('migrates forwards with its data, all or nothing, and an older Perdure refuses it', async () => {
       const location = await newLocation();
       const store = await open(location);

@@ -33,7 +33,9 @@ export async function callModel(runtime: Runtime, call: ModelCall): Promise<Repl
   const agent = agentOf(runtime, conversation);
   const frozen = await store.conversations.definition(id);
   const fresh = frozen ?? (await define(agent, conversation));
-  const definition = await store.within(id, async (tx) => {
+  // Nothing is acted on until the response is committed, which fails if this has been lost.
+  const definition = await store.provisionally(async (tx) => {
+    await tx.conversations.lock(id);
     await prepare(tx, call);
     return frozen ?? tx.conversations.freeze(id, fresh);
   });

@@ -1,4 +1,5 @@
 import { defineAgent, defineTool } from 'perdure';
+import { agentTool, bashTool, memoryTool, textEditorTool } from 'perdure/tools';
 import { z } from 'zod';
 
 const read = defineTool({
@@ -19,7 +20,18 @@ const pay = defineTool({
 
 const shared = { model: 'claude-sonnet-5-6', tools: [read, pay], limits: { turn: { modelCalls: 100_000 } } };
 
+const helper = defineAgent({ name: 'helper', model: shared.model });
+const approval = false;
+const root = `${process.env.LEDGER}-workspace`;
+const readyMade = [
+  bashTool({ approval, workspace: root }),
+  textEditorTool({ approval, root }),
+  memoryTool({ approval }),
+  agentTool(helper),
+];
+
 export default [
+  defineAgent({ name: 'equipped', ...shared, tools: readyMade }),
   defineAgent({ name: 'agent', ...shared }),
   defineAgent({ name: 'compacting', ...shared, compactAt: 50_000 }),
 ];

@@ -112,6 +112,77 @@ const scenarios: Record<string, (rig: Rig) => Promise<void>> = {
     }
   },
 
+  async tools(rig) {
+    const STEPS = 20;
+    const edit = (path: string) => ({ command: 'insert', path, insert_line: 1, insert_text: 'A line.' });
+    const lines = (bytes: number) => `yes 'A line of text.' | head -c ${bytes}`;
+    const cases: [string, first: object, each: object][] = [
+      ['bash, echo', callTool('bash', { command: ':' }), callTool('bash', { command: 'echo hi' })],
+      [
+        'bash, 10 MB of output',
+        callTool('bash', { command: ':' }),
+        callTool('bash', { command: lines(1e7) }),
+      ],
+      ...[1e4, 1e7].map((bytes): [string, object, object] => [
+        `the editor, in a file of ${bytes / 1000} KB`,
+        callTool('bash', { command: `${lines(bytes)} > file` }),
+        callTool('str_replace_based_edit_tool', edit('file')),
+      ]),
+      [
+        'memory, holding 500 KB',
+        callTool('memory', { command: 'create', path: '/memories/a', file_text: 'text\n'.repeat(1e5) }),
+        callTool('memory', edit('/memories/a')),
+      ],
+      ['a subagent', callTool('helper', { task: 'Go.' }), callTool('helper', { task: 'Go.' })],
+    ];
+    for (const [what, first, each] of cases) {
+      let started = 0;
+      rig.api.respond((request) => {
+        const step = (request.messages.length - 1) / 2;
+        if (lastToolResults(request)[0]?.isError) throw new Error(lastToolResults(request)[0].text);
+        if (step === 1) started = performance.now();
+        return !request.tools || step > STEPS ? 'Done.' : step === 0 ? first : each;
+      });
+      await converse(rig, 'Go.', 'equipped');
+      show(`A step with ${what}`, (performance.now() - started) / STEPS, 'ms');
+    }
+  },
+
+  async transcripts(rig) {
+    for (const steps of [100, 1000]) {
+      let step = 0;
+      rig.api.respond((request) =>
+        request.tool_choice ? 'A summary.' : step++ < steps ? callTool('read', { bytes: 4000 }) : 'Done.',
+      );
+      const conversation = rig.perdure.conversation(
+        (await converse(rig, 'Go.', 'compacting')).conversationId,
+      );
+      show(
+        `messages(), after ${steps} steps of 4 KB`,
+        await medianOf(5, () => time(() => conversation.messages())),
+        'ms',
+      );
+      show(
+        '  perdure show, whole process',
+        await medianOf(5, () => time(() => once(rig.command('show', conversation.id), 'exit'))),
+        'ms',
+      );
+      show('  fork()', await medianOf(5, () => time(() => conversation.fork())), 'ms');
+      show('  delete()', await time(() => conversation.delete()), 'ms');
+    }
+    rig.api.respond(() => 'Done.');
+    show(
+      'perdure start, to its reply, whole process',
+      await medianOf(5, () => time(() => once(rig.command('start', 'agent', 'Hi'), 'exit'))),
+      'ms',
+    );
+    show(
+      'A turn with a message of 3 MB',
+      await medianOf(5, () => time(() => converse(rig, 'x'.repeat(3e6)))),
+      'ms',
+    );
+  },
+
   async streaming(rig) {
     const interruptToStop = async () => {
       rig.api.script(say('word '.repeat(10_000), { deltaMs: 100 }));

@@ -11,10 +11,13 @@ import { z } from 'zod';
 import { afterThisTest } from './clean-up';
 import { newDatabase } from './postgres';
 
-Runtime.install({
-  logger: new DefaultLogger('WARN', (entry) => process.env.TEST_LOG && console.error(entry)),
-  telemetryOptions: { logging: { filter: { core: 'ERROR', other: 'ERROR' }, forward: {} } },
-});
+let runtime: Runtime | undefined;
+
+const quietRuntime = () =>
+  Runtime.install({
+    logger: new DefaultLogger('WARN', (entry) => process.env.TEST_LOG && console.error(entry)),
+    telemetryOptions: { logging: { filter: { core: 'ERROR', other: 'ERROR' }, forward: {} } },
+  });
 
 export const QUICKLY = { initialInterval: 1, maximumInterval: 5 };
 
@@ -56,6 +59,7 @@ export async function world(
   script?: Options['script'],
   options: Options = {},
 ) {
+  runtime ??= quietRuntime();
   const { invalidRequestsExpected, ...rest } = options;
   const env = await startTestEnvironment({
     agents: agent(definition),
