@@ -14,6 +14,7 @@ import { toChange, type ChangeFilter as StoreFilter, type ChangeRecord } from '.
 import { lateness } from '../store/decisions';
 import { now } from '../store/schema';
 import { checkPage, DEFAULT_PAGE, refuse } from './checks';
+import { inBatches } from './in-batches';
 import { pacer } from './poll';
 import type { Session } from './session';
 
@@ -67,7 +68,7 @@ export class Approvals {
     }
     if (filter.after !== undefined) await this.find(filter.after);
     const changes = await this.session.store.changes.list({ ...filter, status: statuses, limit });
-    return Promise.all(changes.map((change) => this.view(change)));
+    return inBatches(changes, (change) => this.view(change));
   }
 
   async get(id: string): Promise<ChangeView> {

@@ -10,6 +10,7 @@ import { Store } from '../store/store';
 import { Approvals } from './approvals';
 import { checkContext, checkLimits, checkMessage, checkPage, DEFAULT_PAGE, refuse } from './checks';
 import { addTurn, Conversation, statusOf, type ConversationStatus, type SendOptions } from './conversation';
+import { inBatches } from './in-batches';
 import { Session } from './session';
 import { Temporal } from './temporal';
 import type { Turn } from './turn';
@@ -121,9 +122,10 @@ export class Perdure {
     const { store } = this.session;
     if (after !== undefined) await this.session.conversation(after);
     const found = await store.conversations.list({ agent, after, limit });
-    return Promise.all(
-      found.map(async (record) => ({ ...(await statusOf(store, record)), updatedAt: record.updatedAt })),
-    );
+    return inBatches(found, async (record) => ({
+      ...(await statusOf(store, record)),
+      updatedAt: record.updatedAt,
+    }));
   }
 
   close(): Promise<void> {

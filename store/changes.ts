@@ -88,9 +88,14 @@ export class Changes {
     return this.read(this.flagged(conversationId, 'unnotified').limit(limit));
   }
 
-  /** The changes that became rejected, expired, failed or uncertain at `time` or later. */
-  troubledSince(conversationId: string, time: string): Promise<ChangeRecord[]> {
-    return this.read(this.of(conversationId).where('troubled_at', '>=', time));
+  /** Of a user's conversation and all its subagents', the changes that may yet happen, or may have. */
+  unsettled(rootId: string): Promise<ChangeRecord[]> {
+    return this.read(this.under(rootId).where('status', 'in', ['pending', 'approved', 'uncertain']));
+  }
+
+  /** Of the same, those that became rejected, expired, failed or uncertain at `time` or later. */
+  troubledSince(rootId: string, time: string): Promise<ChangeRecord[]> {
+    return this.read(this.under(rootId).where('troubled_at', '>=', time));
   }
 
   /** Oldest first. */
@@ -165,6 +170,10 @@ export class Changes {
 
   private flagged(conversationId: string, flag: 'active' | 'unnotified'): Query {
     return this.of(conversationId).where(flag, '=', 1).orderBy('position').orderBy('nth').orderBy('staging');
+  }
+
+  private under(rootId: string): Query {
+    return this.db.selectFrom('changes').where('root_id', '=', rootId);
   }
 
   private of(conversationId: string): Query {

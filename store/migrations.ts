@@ -39,7 +39,7 @@ export const MIGRATIONS: Migration[] = [
     `create index changes_inbox on changes (status, staged_at, id)`,
     `create index changes_active on changes (conversation_id, active, position, nth, staging)`,
     `create index changes_unnotified on changes (conversation_id, unnotified, position, nth, staging)`,
-    `create index changes_troubled on changes (conversation_id, troubled_at)`,
+    `create index changes_troubled on changes (root_id, troubled_at)`,
     `create index changes_by_time on changes (staged_at, id)`,
     `create index changes_by_root on changes (root_id, status)`,
     `create table decisions (

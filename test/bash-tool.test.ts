@@ -1,5 +1,5 @@
 import { existsSync, readFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import { callTool, lastToolResults, lastUserText } from 'perdure/testing';
 import { bashTool } from 'perdure/tools';
 import { createWorker } from 'perdure/worker';
@@ -7,7 +7,7 @@ import { afterThisTest, scratchFolder } from './support/clean-up';
 import { launchCli, ROOT } from './support/commands';
 import { describeWith } from './support/programs';
 import { using } from './support/tool-runs';
-import { agent, world } from './support/world';
+import { agent, until, world } from './support/world';
 
 async function shell(options = {}) {
   const env = await using([bashTool({ approval: false, ...options })]);
@@ -51,6 +51,7 @@ describeWith('bwrap')('the confined shell', () => {
       /^start\n[y\n]{1,15000}\[\d+ characters left out\][y\n]{1,15100}end\n$/,
     );
     expect(await run('echo so far; sleep 600')).toMatch(/^so far\n[^]*ran out of time.*new shell/);
+    expect(await run('exec >log; echo hidden')).toContain('returned nothing');
     expect(await run('exit')).toContain('The shell exited');
     expect(await run('echo "[$KEPT]"')).toBe('[]\n');
   });
@@ -75,9 +76,20 @@ describeWith('bwrap')('the confined shell', () => {
     expect(text).not.toMatch(new RegExp(`REACHED|${key}|PERDURE_|TEMPORAL_`));
   });
 
+  test('is closed, and its own workspace removed, once its conversation is deleted', async () => {
+    const { run, conversation } = await shell();
+    const workspace = (await run('sleep 600 & pwd')).trim();
+    expect(existsSync(workspace)).toBe(true);
+    await conversation.delete();
+    await until(() => !existsSync(workspace));
+  });
+
   test('refuses a workspace that holds the store', async () => {
-    const { run } = await shell({ workspace: (call: any) => dirname(call.store.location) });
-    expect(await run('ls')).toContain("holds Perdure's own data");
+    const workspace = scratchFolder();
+    const { use } = await using([bashTool({ approval: false, workspace })], {
+      store: join(workspace, 'data/store.db'),
+    });
+    expect((await use({ command: 'ls' })).text).toContain("holds Perdure's own data");
   });
 
   test('has its calls come back to its worker, whichever worker has the step', async () => {

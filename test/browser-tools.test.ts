@@ -122,6 +122,33 @@ describeWith('chromium')('on real Chromium', () => {
     expect(other.seen.connections).toBe(0);
   });
 
+  test('no key can be pressed under cover of a read', async () => {
+    const { url, host, seen } = await serve((_, response) =>
+      response.end('<form action="/sent"><input autofocus></form>'),
+    );
+    const { respond } = await using([
+      browserTool({ hosts: [host], startUrl: url }),
+      computerTool({ hosts: [host], startUrl: url }),
+    ]);
+    await respond(
+      actions('browser', ['wait', { duration: 0.2 }], ['wait', { duration: 0.3, text: 'Return' }]),
+    );
+    const scroll = { scroll_direction: 'down', scroll_amount: 1, text: 'Return' };
+    expect(
+      (await respond(actions('computer', ['wait', { duration: 0.2 }], ['scroll', scroll])))[1].isError,
+    ).toBe(true);
+    expect(seen.paths.filter((path) => path.startsWith('/sent'))).toEqual([]);
+  });
+
+  test('an action that breaks part-way may have taken effect', async () => {
+    const { url, host } = await serve((request) => request.destroy());
+    const { respond, perdure } = await using([browserTool({ hosts: [host], approval: false })]);
+    expect((await respond(actions('browser', ['navigate', { url }])))[0].text).toContain(
+      'may have taken effect',
+    );
+    expect(await perdure.approvals.list({ status: 'failed' })).toHaveLength(1);
+  });
+
   test('conversations share no cookies', async () => {
     const { url, host } = await serve((request, response) =>
       response.setHeader('set-cookie', 'who=first').end(`Cookie: ${request.headers.cookie}`),

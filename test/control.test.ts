@@ -111,6 +111,16 @@ describe('retry', () => {
     await expect(conversation.retry()).rejects.toThrow(/nothing to retry.*completed/);
   });
 
+  test('does not force a tool that has already been called', async () => {
+    const pay = tool('pay', 'write', { approval: false });
+    const { ask, api } = await world(
+      { model: 'claude-haiku-5-5', tools: [pay], params: { tool_choice: { type: 'any' } } },
+      [callTool('pay'), apiError(402), 'Paid.'],
+    );
+    await (await (await ask()).conversation.retry()).result();
+    expect(api.requests.map(({ tool_choice }) => tool_choice!.type)).toEqual(['any', 'auto', 'auto']);
+  });
+
   test('goes on from truncated text', async () => {
     const { ask } = await world({}, [
       say('So far', { stop_reason: 'model_context_window_exceeded' }),

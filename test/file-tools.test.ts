@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { callTool } from 'perdure/testing';
 import { memoryTool, textEditorTool } from 'perdure/tools';
@@ -32,6 +32,24 @@ describe('the text editor', () => {
     expect((await use({ command: 'str_replace', path: 'app/config.txt', old_str: 'e' })).text).toContain(
       'more than once',
     );
+  });
+
+  test('loses none of the edits made at once, and keeps permissions', async () => {
+    const root = scratchFolder();
+    const file = join(root, 'run.sh');
+    writeFileSync(file, 'x'.repeat(1e6), { mode: 0o750 });
+    const insert = callTool('str_replace_based_edit_tool', {
+      command: 'insert',
+      path: file,
+      insert_line: 0,
+      insert_text: 'added',
+    });
+    const { ask } = await world({ tools: [textEditorTool({ root, approval: false })] }, ({ messages }) =>
+      messages.length > 1 ? 'Done.' : insert,
+    );
+    await Promise.all([1, 2, 3, 4, 5, 6].map(() => ask()));
+    expect(readFileSync(file, 'utf8').match(/added/g)).toHaveLength(6);
+    expect([readdirSync(root), statSync(file).mode & 0o777]).toEqual([['run.sh'], 0o750]);
   });
 
   test('views without asking; an edit asks with its diff, and again if those lines have moved on', async () => {
@@ -157,7 +175,7 @@ describe('memory', () => {
   });
 
   test('loses none of the edits that conversations make at once', async () => {
-    const tools = [memoryTool({ approval: false, scope: ({ tenant }: any) => tenant })];
+    const tools = [memoryTool({ approval: false, scope: async ({ tenant }: any) => tenant })];
     const { ask, api, newConversation } = await using(tools);
     const reader = await newConversation({ tenant: 'a' });
     await reader.use(create('/memories/log', ''));

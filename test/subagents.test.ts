@@ -141,3 +141,31 @@ test('a parent goes on when its child is terminated', async () => {
   await temporal.workflow.getHandle(`perdure:${(await perdure.list({ agent: 'helper' }))[0].id}`).terminate();
   expect((await turn.result()).text).toContain('ended interrupted');
 });
+
+test("delegating again does not get round an uncertain write, and the parent's onChange hears of both", async () => {
+  const pay = tool('pay', 'write', { approval: false, timeout: 300, run: forever });
+  const helper = agent({ name: 'helper', system: 'Child.', tools: [pay] });
+  const onChange = jest.fn();
+  const { start, pending } = await world({ tools: [agentTool(helper)], onChange }, (request: any) =>
+    request.system[0].text === 'Child.' ? payOnce(request) : delegate,
+  );
+  await start();
+  await pending();
+  expect(pay.run).toHaveBeenCalledTimes(1);
+  await until(() => onChange.mock.calls.length === 2);
+  expect(onChange.mock.calls.map(([{ status }]) => status).sort()).toEqual(['pending', 'uncertain']);
+});
+
+test('an approved delegation that is left to go on alone ends as applied', async () => {
+  const helper = agent({ name: 'helper', system: 'Child.', tools: [tool('pay', 'write')] });
+  const { start, pending, perdure, statusOf } = await family({}, payOnce, {
+    tools: [agentTool(helper, { approval: true })],
+  });
+  const { conversation } = await start();
+  const [delegation] = await pending();
+  await perdure.approvals.approve(delegation.id, { by: 'ops' });
+  const [payment] = await pending();
+  expect((await (await conversation.send('Well?')).result()).text).toBe('Parent: Well?');
+  await perdure.approvals.approve(payment.id, { by: 'ops' });
+  await until(async () => (await statusOf(delegation)) === 'applied');
+});

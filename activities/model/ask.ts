@@ -25,10 +25,13 @@ export interface Answer {
  */
 export async function ask(step: Step, onText?: (text: string) => void): Promise<Answer> {
   const { agent, definition, turnId, tries } = step;
-  const ofThisTurn = step.window.entries.filter((entry) => entry.turnId === turnId);
-  const hasMessage = ofThisTurn.some((entry) => entry.role === 'user' && entry.kind === 'message');
-  const hasCalledTools = ofThisTurn.some((entry) => isResponse(entry) && entry.reply.kept === 'calls');
-  let container = step.window.entries.filter(isResponse).findLast((entry) => entry.container)?.container;
+  const { entries } = step.window;
+  const lastMessage = entries.findLastIndex((entry) => entry.role === 'user' && entry.kind === 'message');
+  const hasMessage = entries[lastMessage]?.turnId === turnId;
+  const hasCalledTools =
+    lastMessage < 0 ||
+    entries.slice(lastMessage).some((entry) => isResponse(entry) && entry.reply.kept === 'calls');
+  let container = entries.filter(isResponse).findLast((entry) => entry.container)?.container;
   let settingAside = Boolean(tries.setAside);
   let compacted = (step.recovery === 'compact' || isNearlyFull(step)) && (await compact(step));
   let droppedThinking = false;

@@ -18,7 +18,7 @@ const MOST_BREAKPOINTS = 4;
 
 export interface RequestOptions {
   tries: Tries;
-  /** Forcing a tool holds until one is called; after that it would never let the turn end. */
+  /** Forcing a tool holds from a message until one is called. After that it would repeat the call for ever. */
   hasCalledTools: boolean;
   container?: string;
 }

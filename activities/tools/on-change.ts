@@ -1,4 +1,5 @@
 import { log } from '@temporalio/activity';
+import type { Agent } from '../../agent/agent';
 import type { Change } from '../../protocol/change';
 import { HOOK_TIMEOUT_MS, type Scoped } from '../../protocol/steps';
 import { toChange, type ChangeRecord } from '../../store/changes';
@@ -7,10 +8,18 @@ import { withTimeout } from '../timeout';
 
 const GIVE_UP_AFTER_MS = 24 * 60 * 60_000;
 
-export async function hasNotices({ agents, store }: Runtime, conversationId: string): Promise<boolean> {
-  if (![...agents.values()].some((agent) => agent.onChange)) return false;
-  const [first] = await store.changes.unnotified(conversationId, 1);
-  return first !== undefined && agents.get(first.agent)?.onChange !== undefined;
+export async function hasNotices(runtime: Runtime, conversationId: string): Promise<boolean> {
+  if (![...runtime.agents.values()].some((agent) => agent.onChange)) return false;
+  const [first] = await runtime.store.changes.unnotified(conversationId, 1);
+  return first !== undefined && (await listenerOf(runtime, conversationId)) !== undefined;
+}
+
+/** A subagent with no `onChange` of its own has the nearest one above it. */
+async function listenerOf(runtime: Runtime, conversationId: string): Promise<Agent | undefined> {
+  const conversation = await runtime.store.conversations.get(conversationId);
+  const agent = conversation && runtime.agents.get(conversation.agent);
+  const parent = conversation?.lineage?.[0];
+  return agent?.onChange ? agent : parent && listenerOf(runtime, parent.id);
 }
 
 /** Tells `onChange` what it has not heard. A failure holds up only that change's later notices. */
@@ -21,8 +30,9 @@ export async function onChange(runtime: Runtime, { conversation }: Scoped): Prom
   if (failures.length > 0) throw failures[0];
 }
 
-async function deliver({ agents, store }: Runtime, change: ChangeRecord): Promise<void> {
-  const agent = agents.get(change.agent);
+async function deliver(runtime: Runtime, change: ChangeRecord): Promise<void> {
+  const { store } = runtime;
+  const agent = await listenerOf(runtime, change.conversationId);
   for (let index = change.internal.notified; index < change.history.length; index++) {
     const { status, at } = change.history[index]!;
     if (Date.now() - Date.parse(at) > GIVE_UP_AFTER_MS) {

@@ -60,12 +60,15 @@ async function claim(tx: Records, call: Call, effect: Effect, approved?: ChangeR
 }
 
 /** Ends a call whose activity has run out of attempts. */
-export function giveUp(
-  { store }: Runtime,
+export async function giveUp(
+  runtime: Runtime,
   { conversation: { id }, turnId, call: { at }, error }: ToolRequest & { error: TurnError },
 ): Promise<CallState> {
+  const { store } = runtime;
+  const call = await callAt(store, await conversationIn(store, id), turnId, at);
+  // It is only the look at the subagent that has failed.
+  if ((await standingOf(store, call)).record?.child) return checkOnSubagent(runtime, call);
   return store.within(id, async (tx) => {
-    const call = await callAt(tx, await conversationIn(tx, id), turnId, at);
     const { record } = await standingOf(tx, call);
     const message = error.message.trim() || error.type;
     if (record?.claim !== 'idempotent-write' || error.type === TIMED_OUT)

@@ -1,6 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import { ToolError } from '../../agent/errors';
 import { NOTES } from '../../protocol/notes';
+import type { ConversationRecord } from '../../store/conversations';
 import type { Store } from '../../store/store';
 import { conversationIn } from '../runtime';
 import type { Invocation } from './invocation';
@@ -10,13 +11,17 @@ const MOST_SESSIONS = 200;
 /** Long enough to outlast most approvals. */
 const IDLE_MS = 24 * 60 * 60_000;
 
+const SWEEP_MS = 10_000;
+
 interface Open {
+  conversation: ConversationRecord;
   state: Promise<unknown>;
   close(): Promise<unknown>;
 }
 
 /** The tool sessions on this worker. The store records which worker has each, by a task queue of its own. */
 export class Sessions {
+  private sweeper?: NodeJS.Timeout;
   private readonly closing = new Set<Promise<unknown>>();
   private readonly open = new LRUCache<string, Open>({
     max: MOST_SESSIONS,
@@ -58,7 +63,9 @@ export class Sessions {
       // In the same breath as the record, so that a parallel call finds it.
       const state = Promise.resolve().then(() => session.open(call));
       state.catch(() => {});
+      this.sweeper ??= setInterval(() => void this.sweep().catch(() => {}), SWEEP_MS).unref();
       this.open.set(key, {
+        conversation,
         state,
         close: () => state.then((opened) => session.close(opened)).catch(() => {}),
       });
@@ -71,8 +78,19 @@ export class Sessions {
   }
 
   async close(): Promise<void> {
+    clearInterval(this.sweeper);
     this.open.clear();
     await Promise.all(this.closing);
+  }
+
+  /** Closes the sessions of conversations that have been deleted, and of subagents whose call is over. */
+  private async sweep(): Promise<void> {
+    for (const [key, { conversation }] of [...this.open.entries()]) {
+      const caller = conversation.lineage?.[0];
+      const deleted = (await this.store.conversations.get(conversation.id))?.uid !== conversation.uid;
+      if (deleted || (caller && (await this.store.calls.get(caller.id, caller.at))?.result))
+        this.open.delete(key);
+    }
   }
 
   /** A session that fails to open was never there, so the next attempt tries again. */

@@ -1,20 +1,14 @@
-import { isDeepStrictEqual } from 'node:util';
-import { Blocked } from '../../agent/errors';
 import { toMs } from '../../agent/validate';
-import { isOpen, type Preview } from '../../protocol/change';
+import type { Preview } from '../../protocol/change';
 import type { CallState, PlannedCall, ToolRequest } from '../../protocol/steps';
 import type { ChangeRecord } from '../../store/changes';
 import type { Records } from '../../store/store';
-import { NOTES } from '../../protocol/notes';
 import { conversationIn, type Runtime } from '../runtime';
 import { withTimeout } from '../timeout';
 import { Invocation, isNamed, isRefusal, wordsFor } from './invocation';
 import { abandon, callAt, draftChange, standingOf, stateOf, type Call, type Standing } from './ledger';
 import { stricter } from './plan';
-
-const MOST_OPEN_CHANGES = 100;
-/** For one tool, between two messages from the user. */
-const MOST_DECLINED = 3;
+import { isInDoubt, refuseNagging } from './repeats';
 
 /** Checks a call and, if it needs a person, stages it. With `ahead`, a failed check is not the last word. */
 export function stage(runtime: Runtime, request: ToolRequest & { ahead?: true }): Promise<CallState> {
@@ -80,40 +74,4 @@ export async function putToApprover(
     expiresInMs: expiresAfter === 'never' ? undefined : toMs(expiresAfter),
   });
   return stateOf({ change: await tx.changes.move(draft, 'pending') });
-}
-
-const isSameCall = (change: ChangeRecord, { use }: Call): boolean =>
-  change.tool === use.name &&
-  [change.input, change.proposed?.input].some((input) => isDeepStrictEqual(input, use.input));
-
-/** Whatever its rule, a write asks if it follows one of unknown outcome, or repeats one that may happen or have. */
-async function isInDoubt(records: Records, call: Call): Promise<boolean> {
-  const { id } = call.conversation;
-  const mayHappen = ({ status }: ChangeRecord): boolean => status === 'uncertain' || isOpen(status);
-  const earlier = (change: ChangeRecord): boolean => change.internal.at[0] < call.at[0];
-  const active = await records.changes.active(id);
-  if (active.some((change) => mayHappen(change) && earlier(change) && isSameCall(change, call))) return true;
-  return (await recentChanges(records, call)).some(
-    (change) =>
-      change.history.some(({ status }) => status === 'uncertain') ||
-      (['failed', 'rejected'].includes(change.status) && isSameCall(change, call)),
-  );
-}
-
-async function refuseNagging(tx: Records, call: Call): Promise<void> {
-  const open = (await tx.changes.active(call.conversation.id)).filter(({ status }) => isOpen(status));
-  const twin = open.find((change) => change.internal.at[0] !== call.at[0] && isSameCall(change, call));
-  if (twin) throw new Blocked(NOTES.alreadyStaged(twin.id));
-  if (open.length >= MOST_OPEN_CHANGES) throw new Blocked(NOTES.tooManyStaged);
-
-  const declined = (await recentChanges(tx, call)).filter(
-    ({ tool, status }) => tool === call.use.name && (status === 'rejected' || status === 'expired'),
-  );
-  const repeats = declined.some((change) => change.status === 'rejected' && isSameCall(change, call));
-  if (repeats || declined.length >= MOST_DECLINED) throw new Blocked(NOTES.alreadyDeclined);
-}
-
-/** The changes that have ended badly since the user last spoke. */
-async function recentChanges(records: Records, { conversation: { id } }: Call): Promise<ChangeRecord[]> {
-  return records.changes.troubledSince(id, await records.turns.lastHeardAt(id));
 }

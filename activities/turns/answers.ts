@@ -74,7 +74,8 @@ export async function keepOnly(
       if (!change.internal.deferred) await tx.changes.mark(change, { deferred: true });
     } else if (isOpen(change.status)) {
       const call = await callAt(tx, conversation, change.turnId, change.internal.at);
-      await abandon(tx, call, NOTES.notRun, 'withdrawn');
+      // A subagent that goes on alone settles its own change.
+      if (!(await standingOf(tx, call)).record?.deferred) await abandon(tx, call, NOTES.notRun, 'withdrawn');
     }
   }
   for (const change of await tx.changes.active(conversation.id)) {

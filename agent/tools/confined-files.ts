@@ -1,13 +1,17 @@
 import { isUtf8 } from 'node:buffer';
+import { randomUUID } from 'node:crypto';
 import { constants, type Dirent } from 'node:fs';
-import { lstat, mkdir, open, readdir, realpath, type FileHandle } from 'node:fs/promises';
+import { access, lstat, mkdir, open, readdir, realpath, rename, rm, type FileHandle } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
 import { buffer } from 'node:stream/consumers';
-import { ToolError } from '../errors';
+import { NotApplied, ToolError } from '../errors';
 import { isWithin } from './workspace';
 
 const MOST_BYTES = 16_000_000;
 const MOST_LISTED = 1000;
+
+/** This worker's edits to one file wait for each other. */
+const queues = new Map<string, Promise<unknown>>();
 
 const codeOf = (error: unknown): string | undefined => (error as NodeJS.ErrnoException).code;
 
@@ -26,14 +30,46 @@ export class ConfinedFiles {
     return bytes.toString();
   }
 
-  async write(path: string, text: string): Promise<void> {
-    await mkdir(dirname(await this.locate(path)), { recursive: true }).catch((error) => refuse(path, error));
-    const file = (await this.open(path, constants.O_WRONLY | constants.O_CREAT))!;
+  /** Replaces a file's text all at once, and returns what it was. No edit that another has made is lost. */
+  async update(path: string, edit: (before?: string) => string): Promise<string | undefined> {
+    const real = await this.locate(path);
+    const updating = (queues.get(real) ?? Promise.resolve()).then(() => this.replace(path, real, edit));
+    const settled = updating.catch(() => {});
+    queues.set(real, settled);
+    void settled.then(() => queues.get(real) === settled && queues.delete(real));
+    return updating;
+  }
+
+  private async replace(
+    path: string,
+    real: string,
+    edit: (before?: string) => string,
+  ): Promise<string | undefined> {
+    const before = await this.read(path);
+    const after = edit(before);
+    const original = await lstat(real).catch(() => undefined);
+    if (original?.isSymbolicLink()) throw new ToolError(`${path} is a link to nothing.`);
+    await (original ? access(real, constants.W_OK) : mkdir(dirname(real), { recursive: true })).catch(
+      (error) => refuse(path, error),
+    );
+
+    const draft = join(dirname(real), `.perdure-${randomUUID()}`);
+    const file = (await this.open(draft, constants.O_WRONLY | constants.O_CREAT))!;
     try {
-      await file.writeFile(text);
-      await file.truncate(Buffer.byteLength(text));
+      if (original) {
+        await file.chmod(original.mode);
+        // Only root can give a file away.
+        await file.chown(original.uid, original.gid).catch(() => {});
+      }
+      await file.writeFile(after);
+      await file.sync();
+      if ((await this.read(path)) !== before)
+        throw new NotApplied(`${path} changed while it was being edited.`);
+      await rename(draft, real);
+      return before;
     } finally {
       await file.close();
+      await rm(draft, { force: true });
     }
   }
 

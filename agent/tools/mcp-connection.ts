@@ -7,7 +7,7 @@ export type McpServer =
   | { command: string; args?: string[]; env?: Record<string, string>; cwd?: string }
   | { url: string; headers?: Record<string, string> };
 
-const PING_MS = 2000;
+const PING_MS = 10_000;
 
 /** One connection for all of a worker's conversations, made when it is needed and again if it breaks. */
 export class McpConnection {
@@ -25,7 +25,7 @@ export class McpConnection {
 
   /** An HTTP server that has restarted has forgotten the session, and nothing but a failed request says so. */
   async closeIfBroken(client: Client): Promise<void> {
-    await client.ping({ timeout: PING_MS }).catch(() => client.close());
+    if ('url' in this.server) await client.ping({ timeout: PING_MS }).catch(() => client.close());
   }
 
   async close(): Promise<void> {

@@ -92,7 +92,7 @@ export async function mcpTools<Context = unknown>(
           const result = await client
             .callTool({ name: tool.name, arguments: input }, { signal, timeout: NO_TIMEOUT_MS })
             .catch(async (error) => {
-              await connection.closeIfBroken(client);
+              if (!signal.aborted) await connection.closeIfBroken(client);
               throw error;
             });
           const blocks = blocksOf(result);

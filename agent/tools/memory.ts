@@ -32,10 +32,13 @@ export function memoryTool<Context = unknown>(options: MemoryOptions<Context> = 
   checkOptions('memoryTool', options, { scope: callback.optional() });
   const { scope, approval, ...common } = options;
 
-  function memoryFor(call: ToolCall<Context>): Memory {
+  async function memoryFor(call: ToolCall<Context>): Promise<Memory> {
     // The context as it was given: a schema may drop the very field that tells tenants apart.
-    const key = scope ? scope(call.context) : (call.store.context ?? null);
-    if (scope && key == null) throw new ToolError('This conversation has no memory scope.');
+    const key = scope ? await scope(call.context) : (call.store.context ?? null);
+    // Anything else could come out the same for every tenant.
+    if ((scope && key === null) || !z.json().safeParse(key).success) {
+      throw new ToolError('This conversation has no memory scope: `scope` must give a JSON value.');
+    }
     return call.store.memory(createHash('sha256').update(canonical(key)!).digest('hex'));
   }
 
@@ -48,7 +51,7 @@ export function memoryTool<Context = unknown>(options: MemoryOptions<Context> = 
     effect: 'write',
     onlyReads: ({ command }) => command === 'view',
     approval: withPreview(approval, async (command, call) => {
-      const before = await memoryFor(call).read();
+      const before = await (await memoryFor(call)).read();
       const after = new Map(before);
       const title = apply(after, command);
       const touched = [...new Set([...before.keys(), ...after.keys()])].filter(
@@ -63,8 +66,8 @@ export function memoryTool<Context = unknown>(options: MemoryOptions<Context> = 
     }),
     run: async (command, call) =>
       command.command === 'view'
-        ? apply(await memoryFor(call).read(), command)
-        : memoryFor(call).update((files) => `Done: ${apply(files, command)}.`),
+        ? apply(await (await memoryFor(call)).read(), command)
+        : (await memoryFor(call)).update((files) => `Done: ${apply(files, command)}.`),
   });
 }
 

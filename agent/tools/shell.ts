@@ -2,6 +2,8 @@ import { spawn, type ChildProcessWithoutNullStreams } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 
 const KEPT_AT_EACH_END = 15_000;
+/** A copy of standard output, which a command may redirect for good. */
+const MARKER_FD = 193;
 
 /** Programs and their libraries. Not all of /usr, where applications and their secrets are often installed. */
 const SYSTEM = [
@@ -49,6 +51,7 @@ export class Shell {
       detached: true,
     });
     this.process.stdin.on('error', () => {});
+    this.process.stdin.write(`exec ${MARKER_FD}>&1\n`);
     this.process.on('error', (error) => this.collect(error.message));
     for (const stream of [this.process.stdout, this.process.stderr]) {
       stream.setEncoding('utf8').on('data', (text: string) => this.collect(text));
@@ -72,7 +75,9 @@ export class Shell {
         if (match) resolve({ output: match.input.slice(0, match.index), exitCode: Number(match[1]) });
       };
     });
-    this.process.stdin.write(`eval ${quoted} </dev/null 2>&1; builtin printf '\\n%s %s\\n' ${marker} "$?"\n`);
+    this.process.stdin.write(
+      `eval ${quoted} </dev/null 2>&1; builtin printf '\\n%s %s\\n' ${marker} "$?" >&${MARKER_FD}\n`,
+    );
     const result = await Promise.race([done, this.ended.then(() => ({ output: this.text() }))]);
     signal.removeEventListener('abort', kill);
     [this.head, this.tail, this.dropped, this.onOutput] = ['', '', 0, () => {}];

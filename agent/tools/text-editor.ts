@@ -37,13 +37,13 @@ export function textEditorTool<Context = unknown>(options: TextEditorOptions<Con
     run: async (command, call) => {
       const files = await filesFor(call);
       const { path } = command;
-      const listing = command.command === 'view' && (await files.list(path));
+      if (command.command !== 'view') {
+        const before = await files.update(path, (text) => edited(text, command));
+        return `${before === undefined ? 'Created' : 'Edited'} ${path}.`;
+      }
+      const listing = await files.list(path);
       if (listing) return listing;
       const text = await files.read(path);
-      if (command.command !== 'view') {
-        await files.write(path, edited(text, command));
-        return `${text === undefined ? 'Created' : 'Edited'} ${path}.`;
-      }
       if (text === undefined) throw new ToolError(`There is no file at ${path}.`);
       return numbered(text, command.view_range);
     },

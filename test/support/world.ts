@@ -13,11 +13,12 @@ import { newDatabase } from './postgres';
 
 let runtime: Runtime | undefined;
 
-const quietRuntime = () =>
-  Runtime.install({
+/** Not on import: a runtime that never gets a worker keeps the process alive. */
+export const quietRuntime = () =>
+  (runtime ??= Runtime.install({
     logger: new DefaultLogger('WARN', (entry) => process.env.TEST_LOG && console.error(entry)),
     telemetryOptions: { logging: { filter: { core: 'ERROR', other: 'ERROR' }, forward: {} } },
-  });
+  }));
 
 export const QUICKLY = { initialInterval: 1, maximumInterval: 5 };
 
@@ -59,7 +60,7 @@ export async function world(
   script?: Options['script'],
   options: Options = {},
 ) {
-  runtime ??= quietRuntime();
+  quietRuntime();
   const { invalidRequestsExpected, ...rest } = options;
   const env = await startTestEnvironment({
     agents: agent(definition),

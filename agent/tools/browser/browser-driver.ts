@@ -12,7 +12,7 @@ import type {
 import type { BrowserContext, Locator, Page } from 'playwright-core';
 import { cut } from '../../../protocol/content';
 import { ToolError } from '../../errors';
-import { CLICKS, drag, holding, screenshot, scroll, useKeyboard } from './input';
+import { CLICKS, drag, Faults, screenshot, scroll, useKeyboard, withModifiers } from './input';
 
 const MOST_READ = 50_000;
 const MOST_FOUND = 20;
@@ -23,6 +23,7 @@ const off = { enabled: false };
 
 /** Anthropic's browser toolset, on one conversation's browser context. */
 export class BrowserDriver extends BetaAbstractBrowserToolset20260801 {
+  readonly faults = new Faults();
   private readonly ids = new Map<Page, string>();
   private active?: Page;
 
@@ -33,12 +34,15 @@ export class BrowserDriver extends BetaAbstractBrowserToolset20260801 {
     });
   }
 
-  protected override async execute(
+  protected override execute(
     _: unknown,
-    member: BetaBrowserMemberName,
-    given: BetaBrowserMemberInput,
+    name: BetaBrowserMemberName,
+    input: BetaBrowserMemberInput,
   ): Promise<BetaBrowserMemberResult> {
-    const { name, input } = { name: member, input: given } as BetaBrowserToolUseBlock;
+    return this.faults.during(this.act({ name, input } as BetaBrowserToolUseBlock));
+  }
+
+  private async act({ name, input }: BetaBrowserToolUseBlock): Promise<BetaBrowserMemberResult> {
     if (name === 'list_tabs') return this.tabs();
     if (name === 'new_tab') return this.entry((this.active = await this.newPage()));
     const page = await this.page('tab_id' in input ? input.tab_id : undefined);
@@ -108,7 +112,7 @@ export class BrowserDriver extends BetaAbstractBrowserToolset20260801 {
       case 'double_click':
       case 'triple_click': {
         const { target } = input;
-        return holding(page, input.modifiers, async () =>
+        return withModifiers(page, input.modifiers, async () =>
           target.type === 'ref'
             ? (await element(page, target.ref)).click(CLICKS[name])
             : page.mouse.click(target.x, target.y, CLICKS[name]),

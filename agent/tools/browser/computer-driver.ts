@@ -9,12 +9,13 @@ import type {
 } from '@anthropic-ai/sdk/resources/beta/messages';
 import type { BrowserContext } from 'playwright-core';
 import { ToolError } from '../../errors';
-import { CLICKS, drag, holding, screenshot, scroll, useKeyboard } from './input';
+import { CLICKS, drag, Faults, screenshot, scroll, useKeyboard, withModifiers } from './input';
 
 const toPoint = ([x = 0, y = 0]: number[]): { x: number; y: number } => ({ x, y });
 
 /** Anthropic's computer toolset, whose screen is the newest page of a browser. */
 export class ComputerDriver extends BetaAbstractComputerToolset20260801 {
+  readonly faults = new Faults();
   private cursor = { x: 0, y: 0 };
 
   constructor(private readonly context?: BrowserContext) {
@@ -22,12 +23,15 @@ export class ComputerDriver extends BetaAbstractComputerToolset20260801 {
     super({ confirm: () => true });
   }
 
-  protected override async execute(
+  protected override execute(
     _: unknown,
-    member: BetaComputerMemberName,
-    given: BetaComputerMemberInput,
+    name: BetaComputerMemberName,
+    input: BetaComputerMemberInput,
   ): Promise<BetaComputerMemberResult> {
-    const { name, input } = { name: member, input: given } as BetaComputerToolUseBlock;
+    return this.faults.during(this.act({ name, input } as BetaComputerToolUseBlock));
+  }
+
+  private async act({ name, input }: BetaComputerToolUseBlock): Promise<BetaComputerMemberResult> {
     const page = this.context?.pages().at(-1);
     if (!page) throw new ToolError('The window has been closed.');
     if ('coordinate' in input && input.coordinate) {
@@ -49,16 +53,22 @@ export class ComputerDriver extends BetaAbstractComputerToolset20260801 {
       case 'left_mouse_up':
         return page.mouse.up();
       case 'left_click_drag':
-        return holding(page, input.text, () => drag(page, toPoint(input.start_coordinate), this.cursor));
+        return withModifiers(page, input.text, () =>
+          drag(page, toPoint(input.start_coordinate), this.cursor),
+        );
       case 'scroll':
-        return holding(page, input.text, () => scroll(page, input.scroll_direction, input.scroll_amount));
+        return withModifiers(page, input.text, () =>
+          scroll(page, input.scroll_direction, input.scroll_amount),
+        );
       case 'type':
       case 'key':
       case 'hold_key':
       case 'wait':
         return useKeyboard(page, name, input);
       default:
-        return holding(page, input.text, () => page.mouse.click(this.cursor.x, this.cursor.y, CLICKS[name]));
+        return withModifiers(page, input.text, () =>
+          page.mouse.click(this.cursor.x, this.cursor.y, CLICKS[name]),
+        );
     }
   }
 }

@@ -4,6 +4,7 @@ import { ToolError } from '../../errors';
 import { VIEWPORT } from './chromium';
 
 const LONGEST_WAIT_S = 60;
+const MODIFIERS = ['Shift', 'Control', 'Alt', 'Meta'];
 const PIXELS_A_NOTCH = 100;
 
 /** Claude names keys as xdotool does. */
@@ -44,7 +45,18 @@ export const CLICKS = {
 const keysIn = (chord?: string | null): string[] =>
   chord ? chord.split(/\+(?=.)/).map((key) => KEYS[key.toLowerCase()] ?? key) : [];
 
-export async function holding(
+/** Holding any other key is typing, which must not ride along on an action that counts as a read. */
+export function withModifiers(
+  page: Page,
+  chord: string | null | undefined,
+  act: () => Promise<unknown>,
+): Promise<void> {
+  if (!keysIn(chord).every((key) => MODIFIERS.includes(key)))
+    throw new ToolError('Only shift, ctrl, alt and super can be held here.');
+  return holding(page, chord, act);
+}
+
+async function holding(
   page: Page,
   chord: string | null | undefined,
   act: () => Promise<unknown>,
@@ -65,7 +77,9 @@ export async function useKeyboard(
 ): Promise<void> {
   if (action === 'type') return page.keyboard.type(text);
   if (action !== 'key')
-    return holding(page, text, () => page.waitForTimeout(Math.min(duration, LONGEST_WAIT_S) * 1000));
+    return holding(page, action === 'wait' ? '' : text, () =>
+      page.waitForTimeout(Math.min(duration, LONGEST_WAIT_S) * 1000),
+    );
   for (let times = Math.min(repeat ?? 1, 100); times > 0; times--) {
     for (const chord of text.trim().split(/\s+/)) await page.keyboard.press(keysIn(chord).join('+'));
   }
@@ -101,4 +115,22 @@ export async function screenshot(
       'base64',
     ),
   };
+}
+
+/** The SDK reports every failure as a refusal. This remembers those that came part-way through an action. */
+export class Faults {
+  private last?: { error: unknown };
+
+  async during<T>(action: Promise<T>): Promise<T> {
+    return action.catch((error: unknown) => {
+      if (!(error instanceof ToolError)) this.last = { error };
+      throw error;
+    });
+  }
+
+  throwIfAny(): void {
+    const { last } = this;
+    this.last = undefined;
+    if (last) throw last.error;
+  }
 }

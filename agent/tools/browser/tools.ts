@@ -7,6 +7,7 @@ import { checkOptions, type CommonOptions } from '../common';
 import { BrowserDriver, isHistoryMove, withScheme } from './browser-driver';
 import { Chromium } from './chromium';
 import { ComputerDriver } from './computer-driver';
+import type { Faults } from './input';
 
 /** The toolset's member is the `action`; the SDK checks the rest. */
 const input = z.looseObject({ action: z.string() });
@@ -56,12 +57,12 @@ export function computerTool<Context = unknown>(
 
 interface Browsing {
   context: BrowserContext;
-  driver: BetaRunnableToolset;
+  driver: BetaRunnableToolset & { faults: Faults; toJSON(): object };
 }
 
 function toolset<Context>(
   name: string,
-  Driver: new (context?: BrowserContext) => BetaRunnableToolset & { toJSON(): object },
+  Driver: new (context?: BrowserContext) => Browsing['driver'],
   { hosts, startUrl, executablePath, guard, ...common }: BrowserOptions<Context>,
 ): Tool<Context> {
   const chromium = new Chromium(hosts, executablePath);
@@ -103,7 +104,11 @@ function toolset<Context>(
         );
       }
       const toolUse = { type: 'tool_use', id, name: action, toolset_name: name, input: rest } as const;
-      return session.driver.run({ toolUse, toolUseBlock: toolUse, signal }, toolUse);
+      try {
+        return await session.driver.run({ toolUse, toolUseBlock: toolUse, signal }, toolUse);
+      } finally {
+        session.driver.faults.throwIfAny();
+      }
     },
     close: () => chromium.close(),
   });
