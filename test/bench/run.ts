@@ -227,9 +227,9 @@ const scenarios: Record<string, (rig: Rig) => Promise<void>> = {
     let [steps, since] = [0, Date.now()];
     rig.api.respond((request) => {
       if (request.tool_choice?.type === 'none') return 'A summary.';
-      if (++steps % 2000 === 0) {
+      if (++steps % 1000 === 0) {
         show(
-          `Worker memory at step ${steps}, after ${((Date.now() - since) / 2000).toFixed(1)} ms a step`,
+          `Worker memory at step ${steps}, after ${((Date.now() - since) / 1000).toFixed(1)} ms a step`,
           megabytes(),
           'MB',
         );
