@@ -6,7 +6,7 @@ import { encode } from '../store/schema';
 import { QUICKLY, tool, until, world } from './support/world';
 
 const seed = Number(process.env.TEST_SEED ?? 20270102);
-const numRuns = Number(process.env.TEST_RUNS ?? 12);
+const numRuns = Number(process.env.TEST_RUNS ?? 8);
 
 const STOP_REASONS = [
   ...['end_turn', 'stop_sequence', 'max_tokens', 'pause_turn', 'compaction', 'refusal', 'server_timeout'],

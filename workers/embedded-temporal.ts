@@ -34,6 +34,9 @@ const TUNING = [
   'history.transferProcessorMaxPollRPS=1000',
   // By default no retry or time-out fires sooner than a second from now.
   'history.timerProcessorMaxTimeShift="50ms"',
+  // Partitions spread a queue over servers, and here there is one.
+  'matching.numTaskqueueReadPartitions=1',
+  'matching.numTaskqueueWritePartitions=1',
 ].flatMap((value) => ['--dynamic-config-value', value]);
 
 /** Starts Temporal's development server on loopback. It ends with this process at the latest. */
