@@ -33,6 +33,9 @@ const accounts: Accounts = {
 };
 const counts = { requests: 0, faults: 0, kills: 0, pauses: 0, temporalRestarts: 0, databaseCrashes: 0 };
 let storming = true;
+let longestWaitMs = 0;
+/** Slow is not stuck: the clock starts when the faults stop. */
+const patience = new AbortController();
 
 function claude(request: Request): Scripted {
   const tag = /^#(\S+)$/m.exec(lastUserText(request))?.[1];
@@ -61,7 +64,7 @@ function claude(request: Request): Scripted {
 
 /** As a careful caller would: the same request again, until it goes through. */
 async function persist<T>(request: () => Promise<T>): Promise<T | undefined> {
-  for (const deadline = Date.now() + STUCK_MS; Date.now() < deadline; await sleep(500)) {
+  for (; !patience.signal.aborted; await sleep(500)) {
     try {
       return await request();
     } catch (error) {
@@ -81,8 +84,14 @@ async function user({ perdure }: Rig, id: string) {
         ? perdure.start('agent', `#${tag}`, { id, messageId: tag })
         : perdure.conversation(id).send(`#${tag}`, { messageId: tag }),
     );
-    const result = turn && persist(() => turn.result({ signal: AbortSignal.timeout(STUCK_MS) }));
-    results.push(result?.then((value) => accounts.sent.set(tag, value)));
+    const result = turn && persist(() => turn.result({ signal: patience.signal }));
+    const sentAt = Date.now();
+    results.push(
+      result?.then((value) => {
+        accounts.sent.set(tag, value);
+        longestWaitMs = Math.max(longestWaitMs, Date.now() - sentAt);
+      }),
+    );
     // Some users do not wait for a reply, which defers a turn that is waiting for approval.
     if (chance('patient', tag) < 0.8) await result;
     if (storming) await sleep(chance('pause', tag) * SIZE.conversations * 200);
@@ -91,10 +100,9 @@ async function user({ perdure }: Rig, id: string) {
 }
 
 async function operator({ perdure }: Rig, usersAreDone: () => boolean) {
-  for (let doneAt = Infinity; Date.now() < doneAt + STUCK_MS; await sleep(300)) {
+  for (; !patience.signal.aborted; await sleep(300)) {
     const done = usersAreDone();
-    if (done) doneAt = Math.min(doneAt, Date.now());
-    const open = (await persist(() => perdure.approvals.list({ status: ['pending', 'approved'] })))!;
+    const open = (await persist(() => perdure.approvals.list({ status: ['pending', 'approved'] }))) ?? [];
     if (done && open.length === 0 && (await perdure.list()).every(({ state }) => state === 'idle')) return;
     for (const { id, tool, input } of open.filter(
       ({ status, decisions }) => status === 'pending' && decisions.length === 0,
@@ -131,6 +139,7 @@ async function storm(rig: Rig, workers: Awaited<ReturnType<typeof startWorker>>[
       process.stderr.write(`\r${counts.kills}/${SIZE.kills} kills, ${accounts.sent.size} messages `);
   }
   storming = false;
+  setTimeout(() => patience.abort(), STUCK_MS).unref();
 }
 
 async function startWorker(rig: Rig) {
@@ -171,6 +180,7 @@ async function main() {
     writes: accounts.writes.length,
     uncertain,
     ...counts,
+    longestWaitSeconds: Math.round(longestWaitMs / 1000),
   };
   console.log(`\nSeed ${seed}, ${Math.round((Date.now() - began) / 1000)} s: ${JSON.stringify(seen)}`);
   for (const [fault, cases] of Object.entries(audit(accounts))) {
