@@ -38,7 +38,7 @@ export function createActivities(runtime: Runtime): Record<string, (request: Sco
     }
 
     // The SDK hides the API's pings, and a tool may be silent, so heartbeats come from a timer.
-    const heartbeat = setInterval(() => context.heartbeat(), HEARTBEAT_MS);
+    const heartbeat = context.info.isLocal ? undefined : setInterval(() => context.heartbeat(), HEARTBEAT_MS);
     try {
       const result = await activity(runtime, request as never);
       return result && (await hasNotices(runtime, id)) ? { ...result, notify: true } : result;

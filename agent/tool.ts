@@ -67,6 +67,8 @@ export interface ToolDefinition<Schema extends z.ZodType = z.ZodType, Context = 
   effect: Effect;
   /** Picks out the calls of a write tool that only read, and so need no claim and no approval. */
   onlyReads?(input: z.output<Schema>): boolean;
+  /** Runs a quick `read` as a local activity, which saves a round trip to Temporal. Signals wait for it. */
+  local?: boolean;
   /** Throws `Blocked` to stop a call. Runs before staging and again before `run`. */
   guard?(input: z.output<Schema>, call: ToolCall<Context>): unknown;
   /** Writes ask and reads do not, unless this says otherwise. */
@@ -103,6 +105,7 @@ const toolDefinition = z.strictObject({
   input: zodSchema,
   effect: z.enum(['read', 'idempotent-write', 'write']),
   onlyReads: callback.optional(),
+  local: z.boolean().optional(),
   guard: callback.optional(),
   // Not a union, whose error would not say which field is wrong.
   approval: z.preprocess((value) => (typeof value === 'boolean' ? {} : value), approval).optional(),

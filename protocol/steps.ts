@@ -59,6 +59,7 @@ export interface PlannedCall {
   asks: 'always' | 'sometimes' | 'never';
   /** A toolset's calls build on each other: they run in order, and stop at the first failure. */
   chained?: boolean;
+  local?: boolean;
   timeoutMs: number;
   retry?: RetryPolicy;
 }

@@ -1,4 +1,10 @@
-import { scheduleActivity, sleep, type ActivityOptions, type RetryPolicy } from '@temporalio/workflow';
+import {
+  scheduleActivity,
+  scheduleLocalActivity,
+  sleep,
+  type ActivityOptions,
+  type RetryPolicy,
+} from '@temporalio/workflow';
 import type { OwnActivities } from '../activities';
 import type { Decision } from '../protocol/change';
 import type { CallState, ConversationRef, Notifying, PlannedCall, Settings } from '../protocol/steps';
@@ -77,6 +83,7 @@ export class Activities {
           call.tool,
           { turnId: turn.id, call, gone, hurried },
           options,
+          call.local,
         );
         if (now.state !== 'elsewhere') return now;
         this.homes.set(call.tool, now.taskQueue);
@@ -115,10 +122,15 @@ export class Activities {
     return this.schedule(`perdure.${name}`, request, options) as Result<N>;
   }
 
-  private async schedule<T>(type: string, request: object, options: ActivityOptions): Promise<T> {
+  private async schedule<T>(
+    type: string,
+    request: object,
+    options: ActivityOptions,
+    local?: boolean,
+  ): Promise<T> {
     for (;;) {
       try {
-        const result = await scheduleActivity<T>(
+        const result = await (local ? scheduleLocalActivity : scheduleActivity)<T>(
           type,
           [{ ...request, conversation: this.conversation }],
           options,

@@ -15,6 +15,7 @@ export function planCall(tool: Tool, use: ToolUse, at: PlannedCall['at'], callsI
     input: glimpse(use.input, Math.min(1000, Math.floor(INPUT_CHARACTERS / callsInStep))),
     effect,
     chained: use.toolset_name ? true : undefined,
+    local: tool.local || undefined,
     asks: !approval ? 'never' : approval.when ? 'sometimes' : 'always',
     timeoutMs: toMs(tool.timeout ?? '5m'),
     retry: tool.retry && toRetryPolicy(tool.retry),
