@@ -6,6 +6,7 @@ import type { ConversationRecord } from '../store/conversations';
 import type { Records, Store } from '../store/store';
 import type { LiveEvents } from './live-events';
 import type { Prices } from './pricing';
+import type { Metrics } from './telemetry/metrics';
 import type { Sessions } from './tools/sessions';
 import type { Windows } from './windows';
 
@@ -24,6 +25,8 @@ export interface Runtime {
   live: LiveEvents;
   windows: Windows;
   sessions: Sessions;
+  metrics: Metrics;
+  isSearchable(): Promise<boolean>;
 }
 
 export const permanent = (type: string, message: string): ApplicationFailure =>

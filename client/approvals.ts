@@ -28,6 +28,8 @@ export interface ChangeView extends Change {
   saidSince: { role: 'user' | 'assistant'; text: string }[];
   /** Every decision made on it, oldest first: also refused ones, and those that wait for a worker. */
   decisions: DecisionRecord[];
+  /** The page in Temporal's web UI of the workflow that waits for it. */
+  historyUrl?: string;
 }
 
 /** The change as it now stands, which shows the decision that won, and what became of this one. */
@@ -166,6 +168,8 @@ export class Approvals {
       { role: 'user', text: cut(textOf(content) || '(attachments)', CHARACTERS_SHOWN) },
       ...(reply ? [{ role: 'assistant' as const, text: cut(reply, CHARACTERS_SHOWN) }] : []),
     ]);
-    return { ...toChange(change), saidSince, decisions: await this.session.store.decisions.on(change.id) };
+    const decisions = await this.session.store.decisions.on(change.id);
+    const historyUrl = this.session.temporal.historyUrl(change.conversationId);
+    return { ...toChange(change), saidSince, decisions, historyUrl };
   }
 }

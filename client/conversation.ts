@@ -3,14 +3,13 @@ import type { Change } from '../protocol/change';
 import type { Content } from '../protocol/content';
 import { InvalidInput } from '../protocol/errors';
 import type { LiveEvent } from '../protocol/events';
-import type { Limit, Limits, Outcome, Spend } from '../protocol/turn';
+import type { Limit, Limits, Outcome, Spend, TurnError } from '../protocol/turn';
 import { idProblem, INTERRUPT_SIGNAL, messageIdProblem, type InterruptSignal } from '../protocol/wire';
 import { toChange } from '../store/changes';
 import type { ConversationRecord } from '../store/conversations';
 import type { Records } from '../store/store';
 import { checkLimits, checkMessage, refuse } from './checks';
 import { fork, type ForkOptions } from './fork';
-import { pacer } from './poll';
 import type { Session } from './session';
 import { toMessages, type TranscriptMessage } from './transcript';
 import { decisionTurnIds, latestTurnId, Turn } from './turn';
@@ -34,8 +33,10 @@ export interface ConversationStatus extends Spend {
   parentId?: string;
   /** Of the latest turn, once it has one. */
   outcome?: Outcome;
+  error?: TurnError;
   pending: Change[];
   createdAt: string;
+  historyUrl?: string;
 }
 
 export class Conversation<Output = unknown> {
@@ -44,6 +45,11 @@ export class Conversation<Output = unknown> {
     readonly id: string,
   ) {
     refuse(idProblem('A conversation id', id));
+  }
+
+  /** Its page in Temporal's web UI, if it is known where that is. */
+  get historyUrl(): string | undefined {
+    return this.session.temporal.historyUrl(this.id);
   }
 
   /** Resolves once the message is durable. It is answered after those before it. */
@@ -69,15 +75,16 @@ export class Conversation<Output = unknown> {
   }
 
   async status(): Promise<ConversationStatus> {
-    return statusOf(this.session.store, await this.session.conversation(this.id));
+    return statusOf(this.session, await this.session.conversation(this.id));
   }
 
-  /** The whole transcript. `all` adds summaries, and drafts that `checkReply` or `output` did not pass. */
-  async messages({ all = false }: { all?: boolean } = {}): Promise<TranscriptMessage[]> {
+  /** The transcript, `from` a position on. `all` adds summaries, and drafts that did not pass their checks. */
+  async messages({ all = false, from = 0 }: { all?: boolean; from?: number } = {}): Promise<TranscriptMessage[]> {
+    if (!Number.isInteger(from) || from < 0 || from >= 2 ** 31) refuse('"from" must be a position in the transcript.');
     const { store } = this.session;
     await this.session.conversation(this.id);
     const turns = await store.turns.all(this.id);
-    return toMessages((await store.entries.read(this.id)).entries, turns, all);
+    return toMessages((await store.entries.read(this.id, from)).entries, turns, { all, from });
   }
 
   /** Live events of every turn, from those of the last hour or from `after`, until `signal` aborts. */
@@ -86,10 +93,12 @@ export class Conversation<Output = unknown> {
     signal,
   }: { after?: number; signal?: AbortSignal } = {}): AsyncGenerator<LiveEvent> {
     await this.session.conversation(this.id);
-    for (const pause = pacer(25); !signal?.aborted; await pause()) {
-      const events = await this.session.store.events.after(after, this.id);
-      yield* events;
-      after = events.at(-1)?.seq ?? after;
+    for await (const id of this.session.feed.stirrings(this.id)) {
+      if (signal?.aborted) return;
+      for await (const event of this.session.store.events.after(after, id)) {
+        after = event.seq;
+        yield event;
+      }
     }
   }
 
@@ -167,7 +176,7 @@ async function turnsToCome(records: Records, id: string): Promise<string[]> {
 }
 
 export async function statusOf(
-  records: Records,
+  { store: records, temporal }: Session,
   conversation: ConversationRecord,
 ): Promise<ConversationStatus> {
   const { id, agent, context, usage, costUsd, createdAt } = conversation;
@@ -177,7 +186,7 @@ export async function statusOf(
   const blocked = pending.some(({ turnId, internal }) => (internal.rootTurnId ?? turnId) === current);
   const running = queued.length > 0 || (current !== undefined && !blocked);
   const state = running ? 'running' : pending.length > 0 ? 'waiting' : 'idle';
-  const outcome = current === undefined ? latest?.result?.outcome : undefined;
+  const ended = current === undefined ? latest?.result : undefined;
   const parentId = conversation.lineage?.[0]?.id;
   return {
     id,
@@ -185,10 +194,12 @@ export async function statusOf(
     agent,
     context,
     state,
-    outcome,
+    outcome: ended?.outcome,
+    error: ended?.error,
     pending: pending.map(toChange),
     usage,
     costUsd,
     createdAt,
+    historyUrl: temporal.historyUrl(id),
   };
 }

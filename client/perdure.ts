@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { Client } from '@temporalio/client';
+import type { DataConverter } from '@temporalio/common';
 import { loadClientConnectConfig } from '@temporalio/envconfig';
 import type { Content } from '../protocol/content';
 import { ConversationExists } from '../protocol/errors';
@@ -10,6 +11,7 @@ import { Store } from '../store/store';
 import { Approvals } from './approvals';
 import { checkContext, checkLimits, checkMessage, checkPage, DEFAULT_PAGE, refuse } from './checks';
 import { addTurn, Conversation, statusOf, type ConversationStatus, type SendOptions } from './conversation';
+import { uiUrlOf } from './history-url';
 import { inBatches } from './in-batches';
 import { Session } from './session';
 import { Temporal } from './temporal';
@@ -24,6 +26,10 @@ export interface ConnectOptions {
   store?: string;
   /** For new conversations. Defaults to `PERDURE_TASK_QUEUE`, then `perdure`. */
   taskQueue?: string;
+  /** Your payload codecs and converters, unless you give a `client`. */
+  dataConverter?: DataConverter;
+  /** The address of Temporal's web UI, for links. Defaults to `PERDURE_UI_URL`. */
+  uiUrl?: string;
   /** Reach Temporal only when something needs it. Lists, transcripts and finished results do not. */
   lazy?: boolean;
 }
@@ -47,14 +53,15 @@ export interface ListOptions {
 }
 
 export async function connect(options: ConnectOptions = {}): Promise<Perdure> {
-  const { client, lazy, taskQueue = process.env.PERDURE_TASK_QUEUE || DEFAULT_TASK_QUEUE } = options;
+  const { client, lazy, dataConverter, taskQueue = process.env.PERDURE_TASK_QUEUE || DEFAULT_TASK_QUEUE } = options;
   const { namespace, connectionOptions } = loadClientConnectConfig();
   const ofClient = (client?.connection as { options?: { address?: string } } | undefined)?.options?.address;
   const address = ofClient ?? options.address ?? connectionOptions.address ?? DEFAULT_ADDRESS;
+  const uiUrl = uiUrlOf(address, options.uiUrl);
   const store = await Store.open(options.store ?? defaultLocation(address));
   const temporal = new Temporal(
     store.id,
-    { namespace, connectionOptions: { ...connectionOptions, address } },
+    { namespace, connectionOptions: { ...connectionOptions, address }, dataConverter, uiUrl },
     client,
   );
   if (!lazy) {
@@ -123,12 +130,12 @@ export class Perdure {
     if (after !== undefined) await this.session.conversation(after);
     const found = await store.conversations.list({ agent, after, limit });
     return inBatches(found, async (record) => ({
-      ...(await statusOf(store, record)),
+      ...(await statusOf(this.session, record)),
       updatedAt: record.updatedAt,
     }));
   }
 
   close(): Promise<void> {
-    return (this.closing ??= this.session.temporal.close().then(() => this.session.store.close()));
+    return (this.closing ??= this.session.close());
   }
 }

@@ -3,14 +3,25 @@ import { NotFound, NoServer, WrongStore } from '../protocol/errors';
 import { MESSAGE_SIGNAL, type MessageSignal } from '../protocol/wire';
 import type { ConversationRecord } from '../store/conversations';
 import type { Store } from '../store/store';
+import { Feed } from './feed';
 import type { Temporal } from './temporal';
 
-/** The two things that every handle talks to. */
+/** What every handle talks to. */
 export class Session {
+  readonly feed: Feed;
+
   constructor(
     readonly store: Store,
     readonly temporal: Temporal,
-  ) {}
+  ) {
+    this.feed = new Feed(store);
+  }
+
+  async close(): Promise<void> {
+    this.feed.close();
+    await this.temporal.close();
+    await this.store.close();
+  }
 
   async conversation(id: string): Promise<ConversationRecord> {
     const conversation = await this.store.conversations.get(id);

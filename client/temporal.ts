@@ -1,8 +1,10 @@
 import type { Client, WorkflowExecutionDescription } from '@temporalio/client';
+import type { DataConverter } from '@temporalio/common';
 import type { ClientConnectConfig } from '@temporalio/envconfig';
 import { messageOf, NoNamespace, NoServer } from '../protocol/errors';
 import { wakeUp, WORKFLOW_ID_PREFIX, WORKFLOW_TYPE } from '../protocol/wire';
 import type { ConversationRecord } from '../store/conversations';
+import { historyUrl } from './history-url';
 
 const CONNECT_MS = 3000;
 const CALL_MS = 20_000;
@@ -13,13 +15,19 @@ type Timestamp =
   { seconds?: { toString(): string } | number | null; nanos?: number | null } | null | undefined;
 const toMs = (time: Timestamp): number => Number(time?.seconds ?? 0) * 1000 + (time?.nanos ?? 0) / 1e6;
 
+interface Config extends ClientConnectConfig {
+  connectionOptions: ClientConnectConfig['connectionOptions'] & { address: string };
+  dataConverter?: DataConverter;
+  uiUrl?: string;
+}
+
 /** All that the client asks of Temporal. It connects on first use, as reading the store needs no server. */
 export class Temporal {
   private connecting?: Promise<Client>;
 
   constructor(
     private readonly storeId: string,
-    private readonly config: ClientConnectConfig & { connectionOptions: { address: string } },
+    private readonly config: Config,
     private readonly given?: Client,
   ) {}
 
@@ -44,6 +52,11 @@ export class Temporal {
         .describe()
         .catch(unlessMissing),
     );
+  }
+
+  historyUrl(id: string): string | undefined {
+    const { uiUrl, namespace = 'default' } = this.config;
+    return uiUrl && historyUrl(uiUrl, this.given?.options.namespace ?? namespace, id);
   }
 
   isOnAnotherStore({ memo }: WorkflowExecutionDescription): boolean {
@@ -100,13 +113,13 @@ export class Temporal {
 
   private async connect(): Promise<Client> {
     const { Client, Connection } = await import('@temporalio/client');
-    const { namespace, connectionOptions } = this.config;
+    const { namespace, connectionOptions, dataConverter } = this.config;
     const connection = Connection.lazy({ ...connectionOptions, connectTimeout: CONNECT_MS });
     await connection.ensureConnected().catch(async (cause) => {
       await connection.close();
       throw new NoServer(connectionOptions.address, cause);
     });
-    return new Client({ connection, namespace });
+    return new Client({ connection, namespace, dataConverter });
   }
 
   private async call<T>(request: (client: Client) => Promise<T>): Promise<T> {

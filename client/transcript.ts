@@ -9,15 +9,21 @@ import {
 import type { TurnRecord } from '../store/turns';
 
 export interface TranscriptMessage {
+  /** Its place in the transcript. What is not shown leaves a gap. */
+  position: number;
   turnId: string;
+  step: number;
   role: 'user' | 'assistant';
   /** For the `user` role: a person's message, tool results, or something that Perdure added. */
   kind: (UserEntry | SummaryEntry)['kind'] | 'response';
   content: Block[];
+  /** These two describe a response. */
+  model?: string;
+  costUsd?: number | null;
 }
 
 /** Unless `all` is asked for, an agent that checks its replies shows only the text that passed. */
-export function toMessages(entries: Entry[], turns: TurnRecord[], all: boolean): TranscriptMessage[] {
+export function toMessages(entries: Entry[], turns: TurnRecord[], { all, from }: { all: boolean; from: number }): TranscriptMessage[] {
   const responses = new Map(
     turns.map(({ id, result }) => [id, result?.outcome === 'completed' ? ([] as Entry[]) : undefined]),
   );
@@ -26,7 +32,7 @@ export function toMessages(entries: Entry[], turns: TurnRecord[], all: boolean):
     [...responses.values()].flatMap((ofTurn = []) => replyParts(ofTurn.filter(isResponse))),
   );
 
-  return entries.flatMap((entry): TranscriptMessage[] => {
+  return entries.flatMap((entry, index): TranscriptMessage[] => {
     const kind = isResponse(entry) ? 'response' : entry.kind;
     const unchecked = isResponse(entry) && entry.reply.checked && !passed.has(entry);
     const content =
@@ -34,6 +40,8 @@ export function toMessages(entries: Entry[], turns: TurnRecord[], all: boolean):
         ? entry.content.filter(({ type }) => type !== 'text' && type !== 'thinking')
         : entry.content;
     const hidden = content.length === 0 || (!all && (kind === 'correction' || kind === 'summary'));
-    return hidden ? [] : [{ turnId: entry.turnId, role: entry.role, kind, content }];
+    const { turnId, step, role } = entry;
+    const spent = isResponse(entry) && { model: entry.model, costUsd: entry.costUsd };
+    return hidden ? [] : [{ position: from + index, turnId, step, role, kind, content, ...spent }];
   });
 }

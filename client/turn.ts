@@ -4,7 +4,6 @@ import type { TurnResult } from '../protocol/turn';
 import type { ChangeRecord } from '../store/changes';
 import type { ConversationRecord } from '../store/conversations';
 import type { Records } from '../store/store';
-import { pacer } from './poll';
 import type { Session } from './session';
 
 export interface WaitOptions {
@@ -26,23 +25,18 @@ export class Turn<Output = unknown> {
   /** Waits for the turn's outcome, through any approval. A turn that failed is a result, not a throw. */
   async result(options: WaitOptions = {}): Promise<TurnResult<Output>> {
     const watch = await this.watch(options);
-    for (const pause = pacer(250); ; await pause()) {
-      const result = await watch.check();
-      if (result) return result as TurnResult<Output>;
-    }
+    return this.session.feed.until(this.conversationId, () => watch.check()) as Promise<TurnResult<Output>>;
   }
 
   /** The turn's live events from its start, until it has a result. */
   async *events({ after = 0, ...options }: WaitOptions & { after?: number } = {}): AsyncGenerator<LiveEvent> {
     const watch = await this.watch(options);
-    for (const pause = pacer(25); ; await pause()) {
+    const { feed, store } = this.session;
+    for await (const id of feed.stirrings(this.conversationId)) {
       const result = await watch.check();
-      let events: LiveEvent[];
-      while (
-        (events = await this.session.store.events.after(after, this.conversationId, watch.turnId)).length > 0
-      ) {
-        yield* events;
-        after = events.at(-1)!.seq;
+      for await (const event of store.events.after(after, id, watch.turnId)) {
+        after = event.seq;
+        yield event;
       }
       if (result) return;
     }

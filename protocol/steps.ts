@@ -18,10 +18,12 @@ export interface Scoped {
 /** What a run learns as it starts, and carries when it continues as new. */
 export interface Settings {
   modelRetry: RetryPolicy;
+  /** Whether the namespace has Perdure's search attributes. */
+  searchable: boolean;
 }
 
 /** What the store says is left to do, whenever a run starts or a turn ends. */
-export interface Backlog extends Notifying {
+export interface Backlog extends Tidings {
   /** The ids of turns that have no result yet. */
   unanswered: string[];
   /** How long to stay open with nothing to do. */
@@ -38,7 +40,7 @@ export interface ModelCall extends Scoped {
   tries: Tries;
 }
 
-export interface Reply extends Stop, Notifying {
+export interface Reply extends Stop, Tidings {
   text?: string;
   calls: PlannedCall[];
   /** Whether the past was summarised to make room for this call. */
@@ -85,12 +87,15 @@ export interface ChangeSummary {
   deferred?: true;
 }
 
-/** On the result of each activity that can move a change: `onChange` has something to hear. */
-export interface Notifying {
+/** What the result of any activity may tell the workflow in passing. */
+export interface Tidings {
+  /** `onChange` has something to hear. */
   notify?: true;
+  /** What the conversation has cost so far. */
+  spentUsd?: number | null;
 }
 
-export type CallState = Notifying &
+export type CallState = Tidings &
   (
     | { state: 'clear' }
     | { state: 'staged'; change: ChangeSummary }

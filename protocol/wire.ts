@@ -15,6 +15,10 @@ export const INTERRUPT_SIGNAL = 'interrupt';
 export const NOTIFY_SIGNAL = 'perdure.notify';
 export const STATUS_QUERY = 'status';
 
+export const AGENT_ATTRIBUTE = 'PerdureAgent';
+export const STATUS_ATTRIBUTE = 'PerdureStatus';
+export const SEARCH_ATTRIBUTES = [AGENT_ATTRIBUTE, STATUS_ATTRIBUTE];
+
 const MAX_ID_BYTES = 200;
 const MAX_SIGNALLED_BYTES = 1_000_000;
 const MAX_DECISION_LENGTH = 256_000;

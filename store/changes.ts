@@ -120,6 +120,17 @@ export class Changes {
     return this.read(query.orderBy('staged_at').orderBy('id').limit(limit));
   }
 
+  /** How many changes each agent has of each of these statuses, and when the oldest was staged. */
+  async tally(statuses: ChangeStatus[]): Promise<{ agent: string; status: string; count: number; oldest: string }[]> {
+    const rows = await this.db
+      .selectFrom('changes')
+      .select(({ fn }) => ['agent', 'status', fn.countAll().as('count'), fn.min('staged_at').as('oldest')])
+      .where('status', 'in', statuses)
+      .groupBy(['agent', 'status'])
+      .execute();
+    return rows.map((row) => ({ ...row, count: Number(row.count) }));
+  }
+
   /** Gives a change its next status, on record. */
   async move(
     change: ChangeRecord,

@@ -20,11 +20,13 @@ export interface ConversationRecord extends Spend {
   limit?: Limit;
   /** For each tool with a session, the task queue of the worker that has it. */
   homes?: Record<string, string>;
+  /** The root span of the latest turn's trace. */
+  trace?: { traceId: string; spanId: string; traceFlags: number };
   /** For a subagent, the calls that led to it: its parent's first, and the user's conversation last. */
   lineage?: { id: string; turnId: string; at: CallAt }[];
 }
 
-export type NewConversation = Pick<ConversationRecord, 'id' | 'agent' | 'context' | 'taskQueue' | 'lineage'>;
+export type NewConversation = Pick<ConversationRecord, 'id' | 'agent' | 'context' | 'taskQueue' | 'lineage' | 'trace'>;
 
 /** What Claude is told of the agent. Thinking signatures bind it, so it is fixed at the first call. */
 export interface Definition {

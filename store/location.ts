@@ -2,7 +2,7 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { SetupFailed } from '../protocol/errors';
 
-const THIS_HOST = /^(localhost|127\.\d+\.\d+\.\d+|\[::1\])(:\d+)?$/i;
+export const isThisHost = (address: string): boolean => /^(localhost|127\.\d+\.\d+\.\d+|\[::1\])(:\d+)?$/i.test(address);
 
 /** `.perdure/` in the working directory, hidden from git because it holds what users said. */
 export function localFolder(): string {
@@ -14,7 +14,7 @@ export function localFolder(): string {
 /** A Temporal elsewhere has users elsewhere, who would each get a store of their own by default. */
 export function defaultLocation(temporalAddress: string): string {
   if (process.env.PERDURE_STORE) return process.env.PERDURE_STORE;
-  if (THIS_HOST.test(temporalAddress)) return join(localFolder(), 'store.db');
+  if (isThisHost(temporalAddress)) return join(localFolder(), 'store.db');
   throw new SetupFailed(
     `Temporal is at ${temporalAddress}, which is not this host, so there is no default store. ` +
       'Set PERDURE_STORE to the store that every client and worker shares.',

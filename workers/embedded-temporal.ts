@@ -5,6 +5,7 @@ import { dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Connection } from '@temporalio/client';
 import { SetupFailed } from '../protocol/errors';
+import { SEARCH_ATTRIBUTES } from '../protocol/wire';
 import { temporalBinary } from './temporal-binary';
 import { tether } from './tether';
 
@@ -51,6 +52,7 @@ export async function startTemporal({
   if (file) mkdirSync(dirname(file), { recursive: true });
   const server = tether(binary, [
     ...['server', 'start-dev', '--ip', HOST, '--port', String(port), '--log-level', 'error', ...TUNING],
+    ...SEARCH_ATTRIBUTES.flatMap((name) => ['--search-attribute', `${name}=Keyword`]),
     ...(uiPort ? ['--ui-port', String(uiPort)] : ['--headless']),
     ...(file ? ['--db-filename', file, '--sqlite-pragma', 'journal_mode=WAL'] : []),
   ]);

@@ -1,13 +1,15 @@
 import { randomUUID } from 'node:crypto';
 import Anthropic from '@anthropic-ai/sdk';
 import { loadClientConnectConfig } from '@temporalio/envconfig';
-import { NativeConnection, Worker, type WorkerOptions as TemporalOptions } from '@temporalio/worker';
+import { NativeConnection, Runtime, Worker, } from '@temporalio/worker';
+import type { NativeConnectionOptions, WorkerOptions as TemporalOptions } from '@temporalio/worker';
 import { z } from 'zod';
 import { createActivities } from '../activities';
 import { LiveEvents } from '../activities/live-events';
 import { noPriceFor } from '../activities/model/limits';
 import { priceOf, type Prices } from '../activities/pricing';
 import type { AnthropicLike } from '../activities/runtime';
+import { Metrics } from '../activities/telemetry/metrics';
 import { Sessions } from '../activities/tools/sessions';
 import { Windows } from '../activities/windows';
 import { findTool, isAgent, isTool, withSubagents, type Agent } from '../agent/agent';
@@ -16,6 +18,10 @@ import { InvalidDefinition, messageOf, NoNamespace, NoServer } from '../protocol
 import { DEFAULT_ADDRESS, DEFAULT_TASK_QUEUE } from '../protocol/wire';
 import { defaultLocation } from '../store/location';
 import { Store } from '../store/store';
+import { gaugeInbox } from './inbox-gauges';
+import { searchability } from './search-attributes';
+import { installTelemetry } from './telemetry';
+import { workflowCode } from './workflow-code';
 
 export interface WorkerOptions {
   agents: Agent | Agent[];
@@ -69,14 +75,17 @@ export async function createWorker(options: WorkerOptions): Promise<PerdureWorke
   checkAgents(agents, prices, Object.keys(theirActivities));
   const anthropic = (options.anthropic ?? new Anthropic()) as Anthropic;
 
-  const { namespace, connectionOptions } = loadClientConnectConfig();
+  const { namespace: configured = 'default', connectionOptions } = loadClientConnectConfig();
+  const namespace = temporal.namespace ?? configured;
   const address = givenAddress ?? connectionOptions.address ?? DEFAULT_ADDRESS;
   const store = await Store.open(options.store ?? defaultLocation(address));
   const live = new LiveEvents(store);
   const taskQueue = temporal.taskQueue ?? (process.env.PERDURE_TASK_QUEUE || DEFAULT_TASK_QUEUE);
   const sessions = new Sessions(store, `${taskQueue}@${randomUUID()}`);
   let ownConnection: NativeConnection | undefined;
+  let stopGauges: (() => Promise<void>) | undefined;
   const close = async (): Promise<void> => {
+    await stopGauges?.();
     await sessions.close();
     await Promise.allSettled(tools.map(async (tool) => await tool.close?.()));
     await live.close();
@@ -85,11 +94,9 @@ export async function createWorker(options: WorkerOptions): Promise<PerdureWorke
   };
 
   try {
-    if (!temporal.connection) {
-      ownConnection = await NativeConnection.connect({ ...connectionOptions, address }).catch((cause) => {
-        throw new NoServer(address, cause);
-      });
-    }
+    const connection = temporal.connection ?? (ownConnection = await connectTo({ ...connectionOptions, address }));
+    const { metricMeter } = Runtime.instance();
+    stopGauges = gaugeInbox(metricMeter, store, agents.map(({ name }) => name));
     const activities = createActivities({
       agents: new Map(agents.map((agent) => [agent.name, agent])),
       store,
@@ -99,16 +106,18 @@ export async function createWorker(options: WorkerOptions): Promise<PerdureWorke
       live,
       windows: new Windows(store),
       sessions,
+      metrics: new Metrics(metricMeter),
+      isSearchable: searchability(connection, namespace),
     });
     const settings: TemporalOptions = {
       ...TUNING,
       // Most activities only wait on a stream.
       ...(!temporal.tuner && { maxConcurrentActivityTaskExecutions: 500 }),
-      ...(!temporal.workflowsPath && { workflowBundle: { codePath: require.resolve('#workflow-bundle') } }),
-      namespace,
       ...temporal,
+      ...workflowCode(temporal),
+      namespace,
       taskQueue,
-      connection: temporal.connection ?? ownConnection,
+      connection,
       activities: { ...theirActivities, ...activities },
     };
     const workers = [await Worker.create(settings)];
@@ -122,6 +131,17 @@ export async function createWorker(options: WorkerOptions): Promise<PerdureWorke
     const missing = /^Namespace (.*?) was not found.*code: NotFound/.exec(messageOf(error));
     throw missing ? new NoNamespace(missing[1]!) : error;
   }
+}
+
+function connectTo(options: NativeConnectionOptions & { address: string }): Promise<NativeConnection> {
+  try {
+    installTelemetry({ logLevel: 'WARN' });
+  } catch {
+    // The program has set up its own.
+  }
+  return NativeConnection.connect(options).catch((cause) => {
+    throw new NoServer(options.address, cause);
+  });
 }
 
 function asOne(

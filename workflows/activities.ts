@@ -7,11 +7,12 @@ import {
 } from '@temporalio/workflow';
 import type { OwnActivities } from '../activities';
 import type { Decision } from '../protocol/change';
-import type { CallState, ConversationRef, Notifying, PlannedCall, Settings } from '../protocol/steps';
+import type { CallState, ConversationRef, PlannedCall, Settings, Tidings } from '../protocol/steps';
 import { HOOK_TIMEOUT_MS, WRONG_STORE } from '../protocol/steps';
 import type { Ending, TurnError } from '../protocol/turn';
 import type { ConversationInput } from '../protocol/wire';
 import { causeOf, wasNeverStarted } from './failures';
+import { gist, label, modelLabel } from './labels';
 import type { Turn } from './turn';
 
 type Name = keyof OwnActivities;
@@ -41,33 +42,34 @@ export class Activities {
   constructor(
     private readonly conversation: ConversationRef,
     private readonly settings: Partial<Settings>,
-    private readonly onNotify: () => void,
+    private readonly hear: (tidings: Tidings) => void,
   ) {}
 
   open({ agent, context }: ConversationInput): Result<'open'> {
-    return this.own('open', { agent, context }, BOOKKEEPING);
+    return this.own('open', { agent, context }, { ...BOOKKEEPING, summary: `Open with ${agent}` });
   }
 
-  callModel({ id, message, next }: Turn): Result<'callModel'> {
+  callModel(turn: Turn): Result<'callModel'> {
     return this.own(
       'callModel',
-      { turnId: id, message, ...next },
+      { turnId: turn.id, message: turn.message, ...turn.next },
       {
         startToCloseTimeout: '2h',
         heartbeatTimeout,
         retry: this.settings.modelRetry,
-        summary: next.recovery ? `Claude (${next.recovery})` : 'Claude',
+        summary: modelLabel(turn),
       },
     );
   }
 
   checkReply(turn: Turn): Result<'checkReply'> {
-    return this.own('checkReply', { turnId: turn.id }, authored(HOOK_TIMEOUT_MS));
+    return this.own('checkReply', { turnId: turn.id }, { ...authored(HOOK_TIMEOUT_MS), summary: 'Check the reply' });
   }
 
   stage(turn: Turn, call: PlannedCall, { ahead }: { ahead?: true } = {}): Result<'stage'> {
     const options = authored(call.timeoutMs, ahead ? { maximumAttempts: 1 } : call.retry);
-    return this.own('stage', { turnId: turn.id, call, ahead }, { ...options, summary: call.tool });
+    const summary = `Stage ${call.tool} ${gist(call)}`;
+    return this.own('stage', { turnId: turn.id, call, ahead }, { ...options, summary });
   }
 
   /** Goes to the worker that has the tool's session, if there is one and it still answers. */
@@ -76,6 +78,7 @@ export class Activities {
       const taskQueue = this.homes.get(call.tool);
       const options: ActivityOptions = {
         ...authored(call.timeoutMs, call.retry),
+        summary: gist(call),
         ...(taskQueue && { taskQueue, scheduleToStartTimeout: heartbeatTimeout }),
       };
       try {
@@ -96,21 +99,21 @@ export class Activities {
   }
 
   giveUp(turn: Turn, call: PlannedCall, error: TurnError): Result<'giveUp'> {
-    return this.own('giveUp', { turnId: turn.id, call, error }, { ...BOOKKEEPING, summary: call.tool });
+    return this.own('giveUp', { turnId: turn.id, call, error }, { ...BOOKKEEPING, summary: `Give up on ${call.tool}` });
   }
 
   decide(decision: Decision, signalNumber: number): Result<'decide'> {
-    const summary = decision.decision;
+    const summary = `${decision.by} ${decision.decision}s ${decision.changeId}`;
     return this.own('decide', { decision, signalNumber }, { ...BOOKKEEPING, summary });
   }
 
   expire(changeId: string): Result<'expire'> {
-    return this.own('expire', { changeId }, BOOKKEEPING);
+    return this.own('expire', { changeId }, { ...BOOKKEEPING, summary: `${changeId} expires` });
   }
 
   endTurn({ id, message }: Turn, ending: Ending, deferred: string[], whole?: boolean): Result<'endTurn'> {
     const request = { turnId: id, message, ending, deferred, whole };
-    return this.own('endTurn', request, { ...BOOKKEEPING, summary: ending.outcome });
+    return this.own('endTurn', request, { ...BOOKKEEPING, summary: `Turn ${ending.outcome}` });
   }
 
   onChange(patience: '1m' | '24h'): Result<'onChange'> {
@@ -133,9 +136,9 @@ export class Activities {
         const result = await (local ? scheduleLocalActivity : scheduleActivity)<T>(
           type,
           [{ ...request, conversation: this.conversation }],
-          options,
+          { ...options, summary: options.summary && label(options.summary) },
         );
-        if ((result as Notifying | undefined)?.notify) this.onNotify();
+        this.hear(result ?? {});
         return result;
       } catch (error) {
         // A worker on another store has done nothing, so it must not use up a call's attempts.

@@ -8,7 +8,7 @@ export async function conversation(input: RunInput): Promise<TurnResult | undefi
   const run = new Run(input);
   await run.open();
   // Decisions and notices never wait for Claude, nor for each other.
-  return Promise.race([takeTurns(run), run.desk.work(), run.notifier.work()]);
+  return Promise.race([takeTurns(run), run.desk.work(), run.notifier.work(), run.display.work()]);
 }
 
 async function takeTurns(run: Run): Promise<TurnResult | undefined> {
@@ -25,6 +25,8 @@ async function takeTurns(run: Run): Promise<TurnResult | undefined> {
     const stirred = (): boolean => run.needsAttention() || !run.isSettled();
     if (run.idleMs > 0) await condition(stirred, run.idleMs, { summary: 'Idle' });
     // Nothing is awaited between this check and the close, so no signal can slip through.
-    if (!stirred()) return run.result;
+    if (stirred()) continue;
+    run.display.show();
+    return run.result;
   }
 }

@@ -3,6 +3,7 @@ import type { Decision } from '../protocol/change';
 import { cut } from '../protocol/content';
 import type { ChangeSummary, PlannedCall } from '../protocol/steps';
 import type { Activities } from './activities';
+import { label, titleOf } from './labels';
 import { newTurn, type Turn } from './turn';
 
 const MOST_QUEUED_DECISIONS = 500;
@@ -16,7 +17,8 @@ export interface Held {
 
 const sameCall = (a: PlannedCall, b: PlannedCall): boolean => sameStep(a, b) && a.at[1] === b.at[1];
 const sameStep = (a: PlannedCall, b: PlannedCall): boolean => a.at[0] === b.at[0];
-const deadlineOf = ({ expiresAt }: ChangeSummary): number => (expiresAt ? Date.parse(expiresAt) : Infinity);
+/** A change that never expires gets a timer all the same, as that is what shows the wait in the timeline. */
+const deadlineOf = ({ expiresAt }: ChangeSummary): number => Date.parse(expiresAt ?? '2200-01-01T00:00:00Z');
 
 /** Holds the staged changes, and puts each decision and each missed deadline on record as it comes. */
 export class Desk {
@@ -65,7 +67,7 @@ export class Desk {
       const stirred = (): boolean => this.decisions.length > 0 || this.nextToExpire() !== due;
       if (!due) await condition(stirred);
       else if (!stirred()) {
-        const summary = `Approval of ${due.tool} (${due.id})`;
+        const summary = label(`Waiting for approval of ${due.id}: ${titleOf(due)}`);
         await condition(stirred, Math.max(1, deadlineOf(due) - Date.now()), { summary });
       }
 
@@ -137,7 +139,7 @@ export class Desk {
   }
 
   private nextToExpire(): ChangeSummary | undefined {
-    return this.pending.filter(({ expiresAt }) => expiresAt).sort((a, b) => deadlineOf(a) - deadlineOf(b))[0];
+    return this.pending.sort((a, b) => deadlineOf(a) - deadlineOf(b))[0];
   }
 
   private async decide(decision: Decision, signalNumber: number): Promise<void> {

@@ -17,6 +17,8 @@ import type { TurnResult } from '../protocol/turn';
 import * as wire from '../protocol/wire';
 import { Activities } from './activities';
 import { Desk, type Held } from './desk';
+import type { Recap } from './details';
+import { Display } from './display';
 import { Inbox, type InboxState } from './inbox';
 import { Notifier } from './notifier';
 import type { Turn } from './turn';
@@ -34,6 +36,7 @@ export interface RunInput extends wire.ConversationInput {
     inbox: InboxState;
     held: Held[];
     notify: boolean;
+    recap: Recap;
     turn?: Turn;
     result?: TurnResult;
   };
@@ -45,6 +48,7 @@ export class Run {
   readonly inbox: Inbox;
   readonly desk: Desk;
   readonly notifier: Notifier;
+  readonly display: Display;
   turn?: Turn;
   /** With `once`, what the workflow is going to return. */
   result?: TurnResult;
@@ -63,7 +67,11 @@ export class Run {
     this.idleMs = carried?.idleMs ?? 0;
     this.turn = carried?.turn;
     this.result = carried?.result;
-    this.activities = new Activities(this.conversation, this.settings, () => this.notifier.wake());
+    this.activities = new Activities(this.conversation, this.settings, ({ notify, spentUsd }) => {
+      if (notify) this.notifier.wake();
+      if (spentUsd !== undefined) this.display.recap.spentUsd = spentUsd;
+    });
+    this.display = new Display(() => this.status(), this.settings, carried?.recap);
     this.notifier = new Notifier(() => this.activities.onChange(once ? '1m' : '24h'), carried?.notify);
     this.desk = new Desk(this.activities, (reason) => this.ignore(reason), carried?.held);
     this.inbox = new Inbox(carried?.inbox);
@@ -102,7 +110,9 @@ export class Run {
   async continueAsNewIfDue(): Promise<void> {
     if (!this.isDue()) return;
     await condition(() => this.desk.isIdle);
-    if (this.isDue()) await continueAsNew(this.handover());
+    if (!this.isDue()) return;
+    this.display.list(null);
+    await continueAsNew(this.handover());
   }
 
   private isDue(): boolean {
@@ -119,6 +129,7 @@ export class Run {
       inbox: this.inbox.snapshot(),
       held: this.desk.snapshot(),
       notify: !this.notifier.isIdle,
+      recap: this.display.recap,
       turn: this.turn,
       result: this.result,
     };
@@ -170,7 +181,8 @@ export class Run {
   }
 
   private ignore(reason: string): void {
-    log.warn('Signal ignored', { reason });
+    // The reason may quote the signal, so the status query has it and the log does not.
+    log.warn('Signal ignored', { signal: reason.split(/[ :]/)[0] });
     this.ignored = [...this.ignored.slice(1 - IGNORED_SHOWN), reason];
   }
 }

@@ -1,6 +1,7 @@
 import { CancellationScope, condition, executeChild, sleep } from '@temporalio/workflow';
 import type { CallState } from '../protocol/steps';
 import { WORKFLOW_ID_PREFIX, WORKFLOW_TYPE, type ConversationInput } from '../protocol/wire';
+import { label } from './labels';
 import type { Run } from './run';
 
 const LONGEST_PAUSE_MS = 15_000;
@@ -20,6 +21,7 @@ export async function awaitSubagent(
     workflowId: WORKFLOW_ID_PREFIX + conversationId,
     args: [input],
     memo: { store },
+    staticSummary: label(`Subagent ${agent}`),
     parentClosePolicy: 'ABANDON' as const,
   };
   let running = false;

@@ -24,6 +24,7 @@ export const newTurn = (fields: Omit<Turn, 'next'>): Turn => ({ ...fields, next:
 /** However a turn goes, it gets an outcome: a failure ends the turn, never the conversation. */
 export async function runTurn(run: Run, turn: Turn): Promise<void> {
   let ending: Ending = { outcome: 'interrupted' };
+  run.display.began(turn);
   try {
     run.turnScope = new CancellationScope();
     if (!turn.interrupted) ending = await run.turnScope.run(() => converse(run, turn));
@@ -39,6 +40,7 @@ export async function runTurn(run: Run, turn: Turn): Promise<void> {
     run.input.once && !run.input.store,
   );
   run.catchUp(backlog);
+  run.display.ended(result);
   run.turn = undefined;
   if (run.input.once) run.result = result;
 }

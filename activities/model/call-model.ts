@@ -12,6 +12,7 @@ import type { ConversationRecord, Definition } from '../../store/conversations';
 import { NOTES } from '../../protocol/notes';
 import { spendOf } from '../pricing';
 import { agentOf, contextOf, conversationIn, permanent, type Runtime } from '../runtime';
+import { beginTrace, inTrace } from '../telemetry/tracing';
 import { errorResult } from '../tools/results';
 import { planCall } from '../tools/plan';
 import { prepare } from '../turns/prepare';
@@ -33,10 +34,12 @@ export async function callModel(runtime: Runtime, call: ModelCall): Promise<Repl
   const agent = agentOf(runtime, conversation);
   const frozen = await store.conversations.definition(id);
   const fresh = frozen ?? (await define(agent, conversation));
+  const trace = call.step === 0 ? beginTrace(conversation, call.turnId) : conversation.trace;
   // Nothing is acted on until the response is committed, which fails if this has been lost.
   const definition = await store.provisionally(async (tx) => {
     await tx.conversations.lock(id);
     await prepare(tx, call);
+    if (trace !== conversation.trace) await tx.conversations.save({ ...(await conversationIn(tx, id)), trace });
     return frozen ?? tx.conversations.freeze(id, fresh);
   });
   const step: Step = {
@@ -54,7 +57,7 @@ export async function callModel(runtime: Runtime, call: ModelCall): Promise<Repl
   const onText = (text: string): void => publish({ type: 'text', step: call.step, attempt, text });
   if (attempt > 1) reset(`attempt ${attempt}`);
 
-  const answer = await ask(step, isChecked(agent) ? undefined : onText).catch((error) => {
+  const answer = await inTrace({ ...conversation, trace }, () => ask(step, isChecked(agent) ? undefined : onText)).catch((error) => {
     cancellationSignal().throwIfAborted();
     if (error instanceof ApplicationFailure) throw error;
     const failure = toFailure(error);
@@ -77,7 +80,7 @@ export async function callModel(runtime: Runtime, call: ModelCall): Promise<Repl
       if (entry.reply.calls.some(({ at }) => at[1] === index)) continue;
       await tx.calls.save(id, [position, index], { result: errorResult(NOTES.noSuchTool(name)) });
     }
-    return entry.reply;
+    return { ...entry.reply, spentUsd: (await conversationIn(tx, id)).costUsd };
   });
 }
 

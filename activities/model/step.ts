@@ -8,6 +8,7 @@ import { isSummary, type Entry, type SummaryEntry } from '../../protocol/transcr
 import { totalSpend, type Spend } from '../../protocol/turn';
 import type { ConversationRecord, Definition } from '../../store/conversations';
 import type { Records } from '../../store/store';
+import { spendOf } from '../pricing';
 import { conversationIn, type Runtime } from '../runtime';
 import { runningTurn } from '../turns/prepare';
 import type { Window } from '../windows';
@@ -28,7 +29,7 @@ export async function stream(
   request: Request,
   onText?: (text: string) => void,
 ): Promise<BetaMessage> {
-  const { store, anthropic, prices, agents } = step.runtime;
+  const { store, anthropic, prices, agents, metrics } = step.runtime;
   await runningTurn(store, step);
   for (const { id, turnId } of payersOf(step)) {
     const conversation = await conversationIn(store, id);
@@ -39,9 +40,13 @@ export async function stream(
   const response = anthropic.beta.messages.stream(forPlatform(request, anthropic), {
     signal: cancellationSignal(),
     maxRetries: 0,
+    openTelemetry: { conversationId: step.conversation.id },
   });
   if (onText) response.on('text', onText);
-  return response.finalMessage();
+  const message = await response.finalMessage();
+  const spend = spendOf(message, request.model, prices);
+  metrics.response({ agent: step.agent.name, model: request.model }, message.stop_reason, spend);
+  return message;
 }
 
 /** Appends what a call produced and books its cost, unless the transcript has moved since `step.window`. */

@@ -1,7 +1,7 @@
-import { activityInfo, Context } from '@temporalio/activity';
+import { activityInfo, Context, log } from '@temporalio/activity';
 import { tsToDate } from '@temporalio/common/lib/time';
 import type { ChangeStatus, Decision, Preview } from '../../protocol/change';
-import type { ChangeSummary, Notifying, PlannedCall, Scoped } from '../../protocol/steps';
+import type { ChangeSummary, PlannedCall, Scoped, Tidings } from '../../protocol/steps';
 import type { AssistantEntry } from '../../protocol/transcript';
 import { APPROVAL_SIGNAL } from '../../protocol/wire';
 import type { ChangeRecord } from '../../store/changes';
@@ -15,7 +15,7 @@ import { callAt, summaryOf } from './ledger';
 /** Other decisions queue behind this one. */
 const EDIT_CHECK_MS = 30_000;
 
-interface Ruling extends Notifying {
+interface Ruling extends Tidings {
   change?: ChangeSummary;
   /** Given only if the decision counted and has yet to be acted on. */
   call?: PlannedCall;
@@ -41,6 +41,8 @@ export async function decide(
     await tx.decisions.take({ ...decision, id: decisionId, at, refusal }, preview),
     (await tx.changes.get(change.id))!,
   ]);
+  const { agent, tool, status } = decided;
+  log.info(recorded.refusal ? 'Decision refused' : 'Change decided', { agent, tool, changeId: change.id, status });
   const [position, index] = change.internal.at;
   const { reply } = (await store.entries.at(id, position)) as AssistantEntry;
   const isNew = !recorded.refusal && decided.internal.told === undefined;

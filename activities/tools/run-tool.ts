@@ -4,13 +4,14 @@ import type { TurnError } from '../../protocol/turn';
 import type { ChangeRecord } from '../../store/changes';
 import type { Records } from '../../store/store';
 import { conversationIn, type Runtime } from '../runtime';
+import { traceTool } from '../telemetry/tracing';
 import { execute } from './execute';
 import { Invocation } from './invocation';
 import { abandon, callAt, conclude, standingOf, stateOf, type Call } from './ledger';
 import { stricter } from './plan';
 import { recheck } from './recheck';
 import { errorResult } from './results';
-import { screen, withCall } from './stage';
+import { reported, screen, withCall } from './stage';
 import { checkOnSubagent, delegate } from './subagents';
 
 /** Runs one call. The store, not the workflow, says whether it is approved and whether it has run. */
@@ -43,12 +44,8 @@ export function runTool(runtime: Runtime, request: ToolRequest): Promise<CallSta
       const claimed = effect === 'read' || (await store.within(id, (tx) => claim(tx, call, effect, change)));
       if (!claimed) throw new Error('Another attempt got to this call first.');
     }
-    return execute(runtime, call, {
-      invocation,
-      effect,
-      state: session.state,
-      repeated: record !== undefined,
-    });
+    const execution = { invocation, effect, state: session.state, repeated: record !== undefined };
+    return traceTool(call, () => execute(runtime, call, execution));
   });
 }
 
@@ -68,11 +65,12 @@ export async function giveUp(
   const call = await callAt(store, await conversationIn(store, id), turnId, at);
   // It is only the look at the subagent that has failed.
   if ((await standingOf(store, call)).record?.child) return checkOnSubagent(runtime, call);
-  return store.within(id, async (tx) => {
+  const end = await store.within(id, async (tx) => {
     const { record } = await standingOf(tx, call);
     const message = error.message.trim() || error.type;
     if (record?.claim !== 'idempotent-write' || error.type === TIMED_OUT)
       return abandon(tx, call, message, 'failed');
     return conclude(tx, call, errorResult(NOTES.threw(message)), 'failed', { alwaysOnRecord: true });
   });
+  return reported(runtime, call, end);
 }

@@ -1,3 +1,4 @@
+import { log } from '@temporalio/activity';
 import { toMs } from '../../agent/validate';
 import type { Preview } from '../../protocol/change';
 import type { CallState, PlannedCall, ToolRequest } from '../../protocol/steps';
@@ -21,20 +22,29 @@ export function stage(runtime: Runtime, request: ToolRequest & { ahead?: true })
 
 /** Runs `work` on a call under its time-out. A refusal by the author's code becomes the call's result. */
 export async function withCall(
-  { store }: Runtime,
+  runtime: Runtime,
   { conversation: { id }, turnId, call: planned, ahead }: ToolRequest & { ahead?: true },
   work: (call: Call, standing: Standing, signal: AbortSignal) => Promise<CallState>,
 ): Promise<CallState> {
+  const { store } = runtime;
   const call = await callAt(store, await conversationIn(store, id), turnId, planned.at);
   const standing = await standingOf(store, call);
-  try {
-    return await withTimeout(planned.timeoutMs, (signal) => work(call, standing, signal));
-  } catch (error) {
+  const attempt = withTimeout(planned.timeoutMs, (signal) => work(call, standing, signal));
+  const state = await attempt.catch((error: unknown): CallState | Promise<CallState> => {
     if (!isRefusal(error)) throw error;
     if (ahead) return { state: 'clear' };
     const status = isNamed(error, 'Blocked') ? 'blocked' : 'failed';
     return store.within(id, (tx) => abandon(tx, call, wordsFor(error), status));
-  }
+  });
+  return standing.record?.result ? state : reported(runtime, call, state);
+}
+
+/** Counts a call that has ended, and logs one that has been staged. */
+export function reported({ metrics }: Runtime, { conversation: { agent }, use }: Call, state: CallState): CallState {
+  metrics.toolCall({ agent, tool: use.name }, state);
+  if (state.state === 'staged') log.info('Change staged', { agent, tool: use.name, changeId: state.change.id });
+  if (state.state === 'uncertain') log.warn('A write may have taken effect', { agent, tool: use.name });
+  return state;
 }
 
 /** The guard, then the stricter of the approval rule that was planned and the one that holds now. */

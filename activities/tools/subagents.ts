@@ -4,6 +4,7 @@ import { note, NOTES } from '../../protocol/notes';
 import type { CallState } from '../../protocol/steps';
 import { INTERRUPT_SIGNAL, MESSAGE_SIGNAL } from '../../protocol/wire';
 import type { CallResult } from '../../store/calls';
+import type { ConversationRecord } from '../../store/conversations';
 import type { Records } from '../../store/store';
 import { conversationIn, type Runtime } from '../runtime';
 import { wake } from '../wake';
@@ -21,7 +22,7 @@ export async function delegate(runtime: Runtime, call: Call, invocation: Invocat
   if (problem) throw new ToolError(problem);
 
   const agent = invocation.tool.subagent!.name;
-  const { id, context, taskQueue, lineage = [] } = conversation;
+  const { id, context, taskQueue, trace, lineage = [] } = conversation;
   const child = `${agent.slice(0, 100)}-${keyOf(call)}`;
   await runtime.store.within(id, async (tx) => {
     if ((await standingOf(tx, call)).record) return;
@@ -32,6 +33,7 @@ export async function delegate(runtime: Runtime, call: Call, invocation: Invocat
       agent,
       context,
       taskQueue,
+      trace,
       lineage: [{ id, turnId, at }, ...lineage],
     });
     await tx.turns.add(child, TASK, message);
@@ -63,9 +65,9 @@ export function checkOnSubagent({ store }: Runtime, call: Call, hurried?: boolea
 }
 
 /** If this is a subagent that has finished after its parent moved on, its result starts a turn there. */
-export async function reportToParent(runtime: Runtime, id: string): Promise<void> {
+export async function reportToParent(runtime: Runtime, { id, lineage }: ConversationRecord): Promise<void> {
   const { store } = runtime;
-  const caller = (await conversationIn(store, id)).lineage?.[0];
+  const caller = lineage?.[0];
   if (!caller) return;
   const turnId = `report-${id}`;
   const parent = await store.within(caller.id, async (tx) => {

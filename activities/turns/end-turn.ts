@@ -1,11 +1,14 @@
+import { log } from '@temporalio/activity';
 import { glimpse, type Content } from '../../protocol/content';
 import type { Backlog, Scoped } from '../../protocol/steps';
 import { replyText } from '../../protocol/transcript';
 import type { Ending, TurnResult } from '../../protocol/turn';
+import type { ConversationRecord } from '../../store/conversations';
 import type { Records } from '../../store/store';
 import type { TurnRecord } from '../../store/turns';
 import { note, NOTES } from '../../protocol/notes';
 import { conversationIn, type Runtime } from '../runtime';
+import { traceTurn } from '../telemetry/tracing';
 import { reportToParent, stopSubagents } from '../tools/subagents';
 import { keepOnly } from './answers';
 import { append, messageOfTurn, type Addition } from './prepare';
@@ -34,7 +37,7 @@ export async function endTurn(runtime: Runtime, request: EndTurn): Promise<Backl
     whole,
   } = request;
   const events = await runtime.live.take(id);
-  const ended = await runtime.store.within(id, async (tx) => {
+  const { conversation, turn, ...ended } = await runtime.store.within(id, async (tx) => {
     const conversation = await conversationIn(tx, id);
     await tx.turns.add(id, turnId, message);
     const turn = (await tx.turns.get(id, turnId))!;
@@ -48,11 +51,21 @@ export async function endTurn(runtime: Runtime, request: EndTurn): Promise<Backl
       text: glimpse(result.text, length),
       output: glimpse(result.output, length),
     };
-    return { result: shortened, ...(await backlogOf(runtime, tx, id)) };
+    return { conversation, turn, result: shortened, ...(await backlogOf(runtime, tx, id)) };
   });
+  if (!turn.result) report(runtime, conversation, turn, ended.result);
   if (ending.outcome === 'interrupted') await stopSubagents(runtime, id);
-  await reportToParent(runtime, id);
+  await reportToParent(runtime, conversation);
   return ended;
+}
+
+function report({ metrics }: Runtime, conversation: ConversationRecord, turn: TurnRecord, result: TurnResult): void {
+  const { agent } = conversation;
+  const { turnId, outcome, error, usage, costUsd } = result;
+  metrics.turn({ agent, outcome });
+  traceTurn(conversation, turn.startedAt, result);
+  const fields = { agent, turnId, outcome, errorType: error?.type, modelCalls: usage.model_calls, costUsd };
+  log[outcome === 'failed' ? 'warn' : 'info']('Turn ended', fields);
 }
 
 export async function finish(tx: Records, id: string, turn: TurnRecord, ending: Ending): Promise<TurnResult> {
@@ -87,5 +100,6 @@ export async function finish(tx: Records, id: string, turn: TurnRecord, ending: 
 export async function backlogOf({ idleMs }: Runtime, tx: Records, id: string): Promise<Backlog> {
   const unanswered = (await tx.turns.unfinished(id)).map((turn) => turn.id);
   // A conversation that never got going closes at once, which frees its id.
-  return { unanswered, idleMs: (await tx.conversations.definition(id)) ? idleMs : 0 };
+  const started = await tx.conversations.definition(id);
+  return { unanswered, idleMs: started ? idleMs : 0, spentUsd: (await conversationIn(tx, id)).costUsd };
 }

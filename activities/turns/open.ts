@@ -16,7 +16,8 @@ export async function open(
   { conversation: { id, store }, agent, context }: Scoped & { agent: string; context: unknown },
 ): Promise<Backlog & { store: string; settings: Settings }> {
   const fields = { id, agent, context, taskQueue: activityInfo().taskQueue };
-  const opened = await runtime.store.within(fields, async (tx, created) => {
+  const searchable = await runtime.isSearchable();
+  const { conversation, ...opened } = await runtime.store.within(fields, async (tx, created) => {
     // A client names the store that it has put the conversation in; any other starter brings it along.
     if (store && created) throw permanent('deleted', `Conversation "${id}" has been deleted.`);
     if (!store && !created) await replaceIfMistaken(tx, fields);
@@ -36,10 +37,11 @@ export async function open(
     }
 
     const retry = runtime.agents.get(conversation.agent)?.retry;
-    const settings = { modelRetry: { maximumAttempts: MODEL_ATTEMPTS, ...toRetryPolicy(retry ?? {}) } };
-    return { store: runtime.store.id, settings, ...(await backlogOf(runtime, tx, id)) };
+    const modelRetry = { maximumAttempts: MODEL_ATTEMPTS, ...toRetryPolicy(retry ?? {}) };
+    const settings = { modelRetry, searchable };
+    return { conversation, store: runtime.store.id, settings, ...(await backlogOf(runtime, tx, id)) };
   });
   await stopSubagents(runtime, id);
-  await reportToParent(runtime, id);
+  await reportToParent(runtime, conversation);
   return opened;
 }

@@ -1,8 +1,10 @@
 import type { Command } from 'commander';
+import { dollars } from '../../protocol/text';
 import { DEFAULT_PAGE } from '../checks';
 import type { ListOptions } from '../perdure';
+import { relative } from '../relative-time';
 import { LiveView, PATIENCE_MS } from './follow';
-import { dollars, outcomeLine, relative, transcript } from './format';
+import { outcomeLine, transcript } from './format';
 import { numberArgument, report, withClient, type Output } from './options';
 import { asJson, oneLine, print, quoted, say, table } from './terminal';
 
@@ -41,9 +43,11 @@ export function addConversationCommands(command: (name: string, description: str
   command('show <id>', "Show a conversation's transcript")
     .option('--all', 'include summaries, and drafts that did not pass their checks')
     .action((id: string, options: Output & { all?: boolean }) =>
-      withClient(async (perdure) =>
-        report(options, await perdure.conversation(id).messages(options), transcript),
-      ),
+      withClient(async (perdure) => {
+        const conversation = perdure.conversation(id);
+        report(options, await conversation.messages(options), transcript);
+        if (conversation.historyUrl) say(`history ${conversation.historyUrl}`);
+      }),
     );
 
   command('watch <id>', "Follow a conversation's live events until Ctrl-C")

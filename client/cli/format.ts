@@ -1,20 +1,12 @@
-import ms from 'ms';
 import { cut, textOf, type Block } from '../../protocol/content';
+import { asJson, dollars, oneLine, plain } from '../../protocol/text';
 import type { TurnResult } from '../../protocol/turn';
 import type { ChangeView, Receipt } from '../approvals';
+import { relative } from '../relative-time';
 import type { TranscriptMessage } from '../transcript';
-import { asJson, indented, oneLine, plain } from './terminal';
+import { indented } from './terminal';
 
 const RESULT_CHARACTERS = 2000;
-
-export const dollars = (cost: number | null): string =>
-  cost === null ? 'cost unknown' : `$${cost.toFixed(4)}`;
-
-export function relative(time: string): string {
-  const ahead = Date.parse(time) - Date.now();
-  const span = ms(Math.max(1000, Math.abs(ahead)));
-  return ahead > 0 ? `in ${span}` : `${span} ago`;
-}
 
 /** The input is always shown whole: it is what will run. */
 export function card(change: ChangeView): string {
@@ -45,6 +37,7 @@ export function card(change: ChangeView): string {
         `${decision} by ${by}: ${refusal ?? 'No worker has taken it yet.'}`,
       ]),
     ...change.saidSince.map(({ role, text }): [string, string] => ['since', `${role}: ${text}`]),
+    ['history', change.historyUrl],
   ];
   const lines = rows.flatMap(([label, value]) => (value ? `  ${label.padEnd(10)} ${oneLine(value)}` : []));
   return [`${id}  ${status}  ${oneLine(preview.title)}`, ...lines].join('\n');

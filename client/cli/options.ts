@@ -1,6 +1,7 @@
 import { InvalidArgumentError } from 'commander';
 import { messageOf } from '../../protocol/errors';
 import type { Perdure } from '../perdure';
+import { loadDataConverter } from './data-converter';
 import { asJson, print } from './terminal';
 
 export interface Output {
@@ -29,7 +30,7 @@ export const numberArgument =
 /** Loads the client only now, and Temporal's only if `work` comes to need it. */
 export async function withClient(work: (perdure: Perdure) => Promise<void>): Promise<void> {
   const { connect } = await import('../perdure.js');
-  const perdure = await connect({ lazy: true });
+  const perdure = await connect({ lazy: true, dataConverter: await loadDataConverter() });
   try {
     await work(perdure);
   } finally {

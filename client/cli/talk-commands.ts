@@ -45,6 +45,11 @@ const starting = (command: Command): Command =>
     .option('--id <id>', "the conversation's id (default: a random one)")
     .option('--context <json>', "the caller's data, for the agent's tools", jsonArgument);
 
+function introduce(perdure: Perdure, { conversationId }: Turn): void {
+  const { historyUrl } = perdure.conversation(conversationId);
+  say(`conversation ${quoted(conversationId)}${historyUrl ? `\nhistory ${historyUrl}` : ''}`);
+}
+
 async function conclude(perdure: Perdure, turn: Turn, options: TurnOptions): Promise<void> {
   const { conversationId, id: turnId } = turn;
   if (options.detach) report(options, { conversationId, turnId }, () => oneLine(conversationId));
@@ -62,7 +67,7 @@ export function addTalkCommands(command: (name: string, description: string) => 
           id,
           context: context?.value,
         });
-        if (!options.detach) say(`conversation ${quoted(turn.conversationId)}`);
+        if (!options.detach) introduce(perdure, turn);
         await conclude(perdure, turn, options);
       }),
     );
@@ -125,7 +130,7 @@ async function chat(
     if (line.trim()) {
       const turn = await (conversation?.send(line) ??
         perdure.start(agent, line, { id, context: context?.value }));
-      if (!conversation) say(`conversation ${quoted(turn.conversationId)}`);
+      if (!conversation) introduce(perdure, turn);
       conversation = perdure.conversation(turn.conversationId);
       answering = true;
       await follow(perdure, turn, output);
