@@ -49,7 +49,7 @@ module.exports = defineConfig(
   js.configs.recommended,
   ts.configs.recommended,
   {
-    files: [...SOURCE, 'examples'].map((folder) => `${folder}/**/*.ts`),
+    files: [...SOURCE, 'examples'].map((folder) => `${folder}/**/*.{ts,tsx}`),
     extends: [ts.configs.recommendedTypeChecked],
     languageOptions: { parserOptions: { projectService: true } },
     rules: {

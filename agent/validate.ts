@@ -1,7 +1,9 @@
 import type { RetryPolicy } from '@temporalio/common';
 import ms from 'ms';
 import { z } from 'zod';
-import { InvalidDefinition, messageOf } from '../protocol/errors';
+import { describeIssues, InvalidDefinition, messageOf } from '../protocol/errors';
+
+export { describeIssues };
 
 /** Milliseconds, or a number with a unit: '30s', '24h', '7 days'. */
 export type Duration = number | `${number}${string}`;
@@ -49,11 +51,6 @@ export function toRetryPolicy({ initialInterval, maximumInterval, ...rest }: Ret
     maximumInterval: longest,
   };
 }
-
-export const describeIssues = (error: z.core.$ZodError): string =>
-  error.issues
-    .map(({ path, message }) => (path.length ? `${path.join('.')}: ${message}` : message))
-    .join('; ');
 
 export function validate(what: string, schema: z.ZodType, definition: unknown): void {
   const { error } = schema.safeParse(definition);

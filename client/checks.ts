@@ -1,8 +1,9 @@
+import type { ChangeStatus } from '../protocol/change';
 import { byteLength, contentProblem, type Content } from '../protocol/content';
 import { InvalidInput, messageOf } from '../protocol/errors';
 import type { Limits } from '../protocol/turn';
 
-const MAX_MESSAGE_BYTES = 32_000_000;
+export const MAX_MESSAGE_BYTES = 32_000_000;
 const MAX_CONTEXT_BYTES = 64_000;
 const MAX_PAGE = 10_000;
 
@@ -34,6 +35,10 @@ function fieldsOf(value: unknown, what: string, known: string[]): [string, unkno
   if (!valid) refuse(`${what} must be an object with only ${known.join(' and ')}.`);
   return Object.entries(value as object).filter(([, field]) => field !== undefined);
 }
+
+/** Reads `all`, or statuses with commas between. The inbox checks them. */
+export const statusFilter = (text?: string): 'all' | ChangeStatus[] | undefined =>
+  text === 'all' ? text : (text?.split(',').map((name) => name.trim()) as ChangeStatus[] | undefined);
 
 export function checkPage(limit: number): void {
   if (!Number.isInteger(limit) || limit < 1 || limit > MAX_PAGE) {

@@ -79,8 +79,11 @@ export class Conversation<Output = unknown> {
   }
 
   /** The transcript, `from` a position on. `all` adds summaries, and drafts that did not pass their checks. */
-  async messages({ all = false, from = 0 }: { all?: boolean; from?: number } = {}): Promise<TranscriptMessage[]> {
-    if (!Number.isInteger(from) || from < 0 || from >= 2 ** 31) refuse('"from" must be a position in the transcript.');
+  async messages({ all = false, from = 0 }: { all?: boolean; from?: number } = {}): Promise<
+    TranscriptMessage[]
+  > {
+    if (!Number.isInteger(from) || from < 0 || from >= 2 ** 31)
+      refuse('"from" must be a position in the transcript.');
     const { store } = this.session;
     await this.session.conversation(this.id);
     const turns = await store.turns.all(this.id);

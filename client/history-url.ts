@@ -5,7 +5,10 @@ import { isThisHost } from '../store/location';
 const CLOUD = /\.(tmprl\.cloud|api\.temporal\.io)(:\d+)?$/;
 
 /** Where Temporal's web UI is. Its development server has one 1000 ports above its own. */
-export function uiUrlOf(address: string, given: string | undefined = process.env.PERDURE_UI_URL): string | undefined {
+export function uiUrlOf(
+  address: string,
+  given: string | undefined = process.env.PERDURE_UI_URL,
+): string | undefined {
   if (given) {
     if (/^https?:\/\//.test(given) && URL.canParse(given)) return new URL(given).href.replace(/\/+$/, '');
     throw new SetupFailed("PERDURE_UI_URL must be the http:// or https:// address of Temporal's web UI.");

@@ -53,7 +53,12 @@ export interface ListOptions {
 }
 
 export async function connect(options: ConnectOptions = {}): Promise<Perdure> {
-  const { client, lazy, dataConverter, taskQueue = process.env.PERDURE_TASK_QUEUE || DEFAULT_TASK_QUEUE } = options;
+  const {
+    client,
+    lazy,
+    dataConverter,
+    taskQueue = process.env.PERDURE_TASK_QUEUE || DEFAULT_TASK_QUEUE,
+  } = options;
   const { namespace, connectionOptions } = loadClientConnectConfig();
   const ofClient = (client?.connection as { options?: { address?: string } } | undefined)?.options?.address;
   const address = ofClient ?? options.address ?? connectionOptions.address ?? DEFAULT_ADDRESS;

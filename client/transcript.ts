@@ -23,7 +23,11 @@ export interface TranscriptMessage {
 }
 
 /** Unless `all` is asked for, an agent that checks its replies shows only the text that passed. */
-export function toMessages(entries: Entry[], turns: TurnRecord[], { all, from }: { all: boolean; from: number }): TranscriptMessage[] {
+export function toMessages(
+  entries: Entry[],
+  turns: TurnRecord[],
+  { all, from }: { all: boolean; from: number },
+): TranscriptMessage[] {
   const responses = new Map(
     turns.map(({ id, result }) => [id, result?.outcome === 'completed' ? ([] as Entry[]) : undefined]),
   );

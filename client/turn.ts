@@ -96,12 +96,13 @@ class Watch {
 
   async check(): Promise<TurnResult | undefined> {
     const { signal, patienceMs = 60_000 } = this.options;
-    signal?.throwIfAborted();
     try {
       const result = await this.stored();
-      if (result || Date.now() - this.checkedAt < CHECK_EVERY_MS) return result;
-      await this.checkWorkflow().finally(() => (this.checkedAt = Date.now()));
-      this.troubleSince = undefined;
+      if (result) return result;
+      if (!signal?.aborted && Date.now() - this.checkedAt >= CHECK_EVERY_MS) {
+        await this.checkWorkflow().finally(() => (this.checkedAt = Date.now()));
+        this.troubleSince = undefined;
+      }
     } catch (error) {
       // The turn may have ended between the two looks.
       const result = await this.stored().catch(() => undefined);
@@ -110,6 +111,7 @@ class Watch {
         error instanceof NoWorker || error instanceof NoServer || !(error instanceof PerdureError);
       if (!mayPass || Date.now() - (this.troubleSince ??= Date.now()) >= patienceMs) throw error;
     }
+    signal?.throwIfAborted();
     return undefined;
   }
 

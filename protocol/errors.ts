@@ -1,3 +1,5 @@
+import type { z } from 'zod';
+
 /** A problem that its message fully explains, remedy included. `name` tells the kinds apart. */
 export class PerdureError extends Error {
   override readonly name: string = this.constructor.name;
@@ -47,4 +49,16 @@ export class WrongStore extends PerdureError {
 export function messageOf(thrown: unknown): string {
   const { message, name } = Object(thrown) as Partial<Error>;
   return String(typeof thrown === 'string' ? thrown : message || name || '').trim() || 'Unknown error';
+}
+
+export const describeIssues = (error: z.core.$ZodError): string =>
+  error.issues
+    .map(({ path, message }) => (path.length ? `${path.join('.')}: ${message}` : message))
+    .join('; ');
+
+/** For a port that could not be listened on. `flag` is how to ask for another. */
+export function portProblem(port: number, flag: string, { code }: Error & { code?: string }): SetupFailed {
+  const problem =
+    code === 'EADDRINUSE' ? 'is taken. Stop what is using it, or' : `cannot be used (${code}). Please`;
+  return new SetupFailed(`Port ${port} ${problem} choose another with ${flag}.`);
 }

@@ -1,7 +1,16 @@
 import type { BetaStopDetails } from '@anthropic-ai/sdk/resources/beta/messages';
 
-export type Outcome =
-  'completed' | 'truncated' | 'refused' | 'deferred' | 'interrupted' | 'limit_reached' | 'failed';
+export const OUTCOMES = [
+  'completed',
+  'truncated',
+  'refused',
+  'deferred',
+  'interrupted',
+  'limit_reached',
+  'failed',
+] as const;
+
+export type Outcome = (typeof OUTCOMES)[number];
 
 export interface TurnError {
   /** The API's error type, such as `authentication_error`, or one of Perdure's, such as `unknown_agent`. */

@@ -1,4 +1,4 @@
-// Compiles the package, then bundles the workflow so that no worker has to at start-up.
+// Compiles the package, and bundles the console's page and the workflow, so that nothing has to at start-up.
 const { execFileSync } = require('node:child_process');
 const { chmodSync, rmSync, writeFileSync } = require('node:fs');
 const { join, relative } = require('node:path');
@@ -12,6 +12,17 @@ async function build() {
     stdio: ['ignore', 2, 2],
   });
   chmodSync(join(dist, 'client/cli/main.js'), 0o755);
+
+  require('esbuild').buildSync({
+    entryPoints: { page: join(root, 'client/console/page/main.tsx') },
+    outdir: join(dist, 'client/console'),
+    bundle: true,
+    minify: true,
+    target: 'es2022',
+    banner: {
+      js: '/* Includes preact, eventsource, eventsource-parser and ms, each under the MIT licence. */',
+    },
+  });
 
   const { bundleWorkflowCode, DefaultLogger } = require('@temporalio/worker');
   const { code } = await bundleWorkflowCode({

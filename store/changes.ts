@@ -121,7 +121,9 @@ export class Changes {
   }
 
   /** How many changes each agent has of each of these statuses, and when the oldest was staged. */
-  async tally(statuses: ChangeStatus[]): Promise<{ agent: string; status: string; count: number; oldest: string }[]> {
+  async tally(
+    statuses: ChangeStatus[],
+  ): Promise<{ agent: string; status: string; count: number; oldest: string }[]> {
     const rows = await this.db
       .selectFrom('changes')
       .select(({ fn }) => ['agent', 'status', fn.countAll().as('count'), fn.min('staged_at').as('oldest')])

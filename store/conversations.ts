@@ -26,7 +26,10 @@ export interface ConversationRecord extends Spend {
   lineage?: { id: string; turnId: string; at: CallAt }[];
 }
 
-export type NewConversation = Pick<ConversationRecord, 'id' | 'agent' | 'context' | 'taskQueue' | 'lineage' | 'trace'>;
+export type NewConversation = Pick<
+  ConversationRecord,
+  'id' | 'agent' | 'context' | 'taskQueue' | 'lineage' | 'trace'
+>;
 
 /** What Claude is told of the agent. Thinking signatures bind it, so it is fixed at the first call. */
 export interface Definition {

@@ -41,7 +41,9 @@ export class Events {
   /** The conversations that have had an event after `seq`. Without one, only the latest. */
   async since(seq?: number): Promise<{ conversationId: string; seq: number }[]> {
     const all = this.db.selectFrom('events').select(['conversation_id', 'seq']).orderBy('seq', 'desc');
-    const rows = await (seq === undefined ? all.limit(1) : all.where('seq', '>', seq).limit(MOST_NEWS)).execute();
+    const rows = await (
+      seq === undefined ? all.limit(1) : all.where('seq', '>', seq).limit(MOST_NEWS)
+    ).execute();
     return rows.map((row) => ({ conversationId: row.conversation_id, seq: Number(row.seq) }));
   }
 

@@ -2,7 +2,8 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { SetupFailed } from '../protocol/errors';
 
-export const isThisHost = (address: string): boolean => /^(localhost|127\.\d+\.\d+\.\d+|\[::1\])(:\d+)?$/i.test(address);
+export const isThisHost = (address: string): boolean =>
+  /^(localhost|127\.\d+\.\d+\.\d+|\[::1\])(:\d+)?$/i.test(address);
 
 /** `.perdure/` in the working directory, hidden from git because it holds what users said. */
 export function localFolder(): string {

@@ -4,7 +4,7 @@ import { createServer, type AddressInfo } from 'node:net';
 import { dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Connection } from '@temporalio/client';
-import { SetupFailed } from '../protocol/errors';
+import { portProblem, SetupFailed } from '../protocol/errors';
 import { SEARCH_ATTRIBUTES } from '../protocol/wire';
 import { temporalBinary } from './temporal-binary';
 import { tether } from './tether';
@@ -71,11 +71,7 @@ export async function startTemporal({
 /** Checks that `port` is free or, without one, picks one that is. */
 export async function freePort(port: number = 0, flag: string = '--port'): Promise<number> {
   const probe = createServer().listen(port, HOST);
-  await once(probe, 'listening').catch(({ code }: NodeJS.ErrnoException) => {
-    const problem =
-      code === 'EADDRINUSE' ? 'is taken. Stop what is using it, or' : `cannot be used (${code}). Please`;
-    throw new SetupFailed(`Port ${port} ${problem} choose another with ${flag}.`);
-  });
+  await once(probe, 'listening').catch((error: Error) => Promise.reject(portProblem(port, flag, error)));
   const chosen = (probe.address() as AddressInfo).port;
   await once(probe.close(), 'close');
   return chosen;

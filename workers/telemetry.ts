@@ -17,11 +17,26 @@ export type LogRecord = { time: string; level: string; message: string } & Recor
 /** Only what is known to hold no content and no key gets into a log. */
 const FIELDS = [
   ...['agent', 'workflowId', 'turnId', 'changeId', 'tool', 'status', 'outcome', 'modelCalls', 'costUsd'],
-  ...['activityType', 'attempt', 'durationMs', 'signal', 'errorType', 'taskQueue', 'state', 'store', 'agents'],
+  ...[
+    'activityType',
+    'attempt',
+    'durationMs',
+    'signal',
+    'errorType',
+    'taskQueue',
+    'state',
+    'store',
+    'agents',
+  ],
 ];
 
 /** Sets up Temporal's runtime, which a process has one of, so it has to come before any worker or connection. */
-export function installTelemetry({ logLevel = 'INFO', log = write, metrics, ...rest }: TelemetryOptions = {}): void {
+export function installTelemetry({
+  logLevel = 'INFO',
+  log = write,
+  metrics,
+  ...rest
+}: TelemetryOptions = {}): void {
   const logging = { filter: makeTelemetryFilterString({ core: 'ERROR', other: 'ERROR' }), forward: {} };
   const prometheus = metrics && { prometheus: { bindAddress: metrics, useSecondsForDurations: true } };
   try {
@@ -31,7 +46,9 @@ export function installTelemetry({ logLevel = 'INFO', log = write, metrics, ...r
       telemetryOptions: { logging, ...(prometheus && { metrics: prometheus }), ...rest.telemetryOptions },
     });
   } catch (cause) {
-    throw new SetupFailed(`Cannot set up logs${metrics ? `, and metrics at ${metrics}` : ''}. ${messageOf(cause)}`);
+    throw new SetupFailed(
+      `Cannot set up logs${metrics ? `, and metrics at ${metrics}` : ''}. ${messageOf(cause)}`,
+    );
   }
 }
 
@@ -48,6 +65,8 @@ function toRecord({ level, message, timestampNanos, meta = {} }: LogEntry): LogR
 function write(record: LogRecord): void {
   const { time, level, message, ...fields } = record;
   const pairs = Object.entries(fields).map(([field, value]) => `${field}=${String(value)}`);
-  const line = process.stderr.isTTY ? oneLine([time.slice(11, 19), level, message, ...pairs].join('  ')) : asJson(record);
+  const line = process.stderr.isTTY
+    ? oneLine([time.slice(11, 19), level, message, ...pairs].join('  '))
+    : asJson(record);
   process.stderr.write(`${line}\n`);
 }

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import Anthropic from '@anthropic-ai/sdk';
 import { loadClientConnectConfig } from '@temporalio/envconfig';
-import { NativeConnection, Runtime, Worker, } from '@temporalio/worker';
+import { NativeConnection, Runtime, Worker } from '@temporalio/worker';
 import type { NativeConnectionOptions, WorkerOptions as TemporalOptions } from '@temporalio/worker';
 import { z } from 'zod';
 import { createActivities } from '../activities';
@@ -94,9 +94,14 @@ export async function createWorker(options: WorkerOptions): Promise<PerdureWorke
   };
 
   try {
-    const connection = temporal.connection ?? (ownConnection = await connectTo({ ...connectionOptions, address }));
+    const connection =
+      temporal.connection ?? (ownConnection = await connectTo({ ...connectionOptions, address }));
     const { metricMeter } = Runtime.instance();
-    stopGauges = gaugeInbox(metricMeter, store, agents.map(({ name }) => name));
+    stopGauges = gaugeInbox(
+      metricMeter,
+      store,
+      agents.map(({ name }) => name),
+    );
     const activities = createActivities({
       agents: new Map(agents.map((agent) => [agent.name, agent])),
       store,

@@ -14,6 +14,9 @@ export function workflowCode(options: Partial<WorkerOptions>): Partial<WorkerOpt
   if (!additions.some(Boolean)) return { workflowBundle: { codePath: require.resolve('#workflow-bundle') } };
   return {
     workflowsPath: require.resolve('../workflows'),
-    dataConverter: { payloadConverterPath: require.resolve('../workflows/payload-converter'), ...dataConverter },
+    dataConverter: {
+      payloadConverterPath: require.resolve('../workflows/payload-converter'),
+      ...dataConverter,
+    },
   };
 }

@@ -63,7 +63,11 @@ export class Activities {
   }
 
   checkReply(turn: Turn): Result<'checkReply'> {
-    return this.own('checkReply', { turnId: turn.id }, { ...authored(HOOK_TIMEOUT_MS), summary: 'Check the reply' });
+    return this.own(
+      'checkReply',
+      { turnId: turn.id },
+      { ...authored(HOOK_TIMEOUT_MS), summary: 'Check the reply' },
+    );
   }
 
   stage(turn: Turn, call: PlannedCall, { ahead }: { ahead?: true } = {}): Result<'stage'> {
@@ -99,7 +103,11 @@ export class Activities {
   }
 
   giveUp(turn: Turn, call: PlannedCall, error: TurnError): Result<'giveUp'> {
-    return this.own('giveUp', { turnId: turn.id, call, error }, { ...BOOKKEEPING, summary: `Give up on ${call.tool}` });
+    return this.own(
+      'giveUp',
+      { turnId: turn.id, call, error },
+      { ...BOOKKEEPING, summary: `Give up on ${call.tool}` },
+    );
   }
 
   decide(decision: Decision, signalNumber: number): Result<'decide'> {

@@ -22,7 +22,9 @@ export class Notifier {
     for (;;) {
       await condition(() => this.due);
       [this.due, this.busy] = [false, true];
-      await this.deliver().catch((error) => log.warn('onChange kept failing', { errorType: causeOf(error).type }));
+      await this.deliver().catch((error) =>
+        log.warn('onChange kept failing', { errorType: causeOf(error).type }),
+      );
       this.busy = false;
     }
   }

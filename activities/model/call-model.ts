@@ -39,7 +39,8 @@ export async function callModel(runtime: Runtime, call: ModelCall): Promise<Repl
   const definition = await store.provisionally(async (tx) => {
     await tx.conversations.lock(id);
     await prepare(tx, call);
-    if (trace !== conversation.trace) await tx.conversations.save({ ...(await conversationIn(tx, id)), trace });
+    if (trace !== conversation.trace)
+      await tx.conversations.save({ ...(await conversationIn(tx, id)), trace });
     return frozen ?? tx.conversations.freeze(id, fresh);
   });
   const step: Step = {
@@ -57,7 +58,9 @@ export async function callModel(runtime: Runtime, call: ModelCall): Promise<Repl
   const onText = (text: string): void => publish({ type: 'text', step: call.step, attempt, text });
   if (attempt > 1) reset(`attempt ${attempt}`);
 
-  const answer = await inTrace({ ...conversation, trace }, () => ask(step, isChecked(agent) ? undefined : onText)).catch((error) => {
+  const answer = await inTrace({ ...conversation, trace }, () =>
+    ask(step, isChecked(agent) ? undefined : onText),
+  ).catch((error) => {
     cancellationSignal().throwIfAborted();
     if (error instanceof ApplicationFailure) throw error;
     const failure = toFailure(error);

@@ -35,7 +35,10 @@ export const inTrace = <T>(conversation: ConversationRecord, work: () => T): T =
   context.with(contextOf(conversation), work);
 
 /** One attempt at running a tool. */
-export function traceTool({ conversation, turnId, use }: Call, run: () => Promise<CallState>): Promise<CallState> {
+export function traceTool(
+  { conversation, turnId, use }: Call,
+  run: () => Promise<CallState>,
+): Promise<CallState> {
   const attributes = {
     ...attributesOf(conversation, turnId),
     'gen_ai.operation.name': 'execute_tool',
@@ -43,24 +46,33 @@ export function traceTool({ conversation, turnId, use }: Call, run: () => Promis
     'gen_ai.tool.call.id': use.id,
     'gen_ai.tool.type': 'function',
   };
-  return tracer.startActiveSpan(`execute_tool ${use.name}`, { attributes }, contextOf(conversation), async (span) => {
-    const fail = (type: string): unknown =>
-      span.setAttribute('error.type', type).setStatus({ code: SpanStatusCode.ERROR });
-    try {
-      const end = await run();
-      if (outcomeOf(end) !== 'ok') fail('tool_error');
-      return end;
-    } catch (error) {
-      fail((Object(error) as Partial<Error>).name ?? '_OTHER');
-      throw error;
-    } finally {
-      span.end();
-    }
-  });
+  return tracer.startActiveSpan(
+    `execute_tool ${use.name}`,
+    { attributes },
+    contextOf(conversation),
+    async (span) => {
+      const fail = (type: string): unknown =>
+        span.setAttribute('error.type', type).setStatus({ code: SpanStatusCode.ERROR });
+      try {
+        const end = await run();
+        if (outcomeOf(end) !== 'ok') fail('tool_error');
+        return end;
+      } catch (error) {
+        fail((Object(error) as Partial<Error>).name ?? '_OTHER');
+        throw error;
+      } finally {
+        span.end();
+      }
+    },
+  );
 }
 
 /** The whole turn, once it is over. */
-export function traceTurn(conversation: ConversationRecord, startedAt: string | null, result: TurnResult): void {
+export function traceTurn(
+  conversation: ConversationRecord,
+  startedAt: string | null,
+  result: TurnResult,
+): void {
   const { turnId, outcome, error, usage, costUsd } = result;
   const attributes = {
     ...attributesOf(conversation, turnId),

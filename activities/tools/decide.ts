@@ -42,7 +42,12 @@ export async function decide(
     (await tx.changes.get(change.id))!,
   ]);
   const { agent, tool, status } = decided;
-  log.info(recorded.refusal ? 'Decision refused' : 'Change decided', { agent, tool, changeId: change.id, status });
+  log.info(recorded.refusal ? 'Decision refused' : 'Change decided', {
+    agent,
+    tool,
+    changeId: change.id,
+    status,
+  });
   const [position, index] = change.internal.at;
   const { reply } = (await store.entries.at(id, position)) as AssistantEntry;
   const isNew = !recorded.refusal && decided.internal.told === undefined;

@@ -40,9 +40,14 @@ export async function withCall(
 }
 
 /** Counts a call that has ended, and logs one that has been staged. */
-export function reported({ metrics }: Runtime, { conversation: { agent }, use }: Call, state: CallState): CallState {
+export function reported(
+  { metrics }: Runtime,
+  { conversation: { agent }, use }: Call,
+  state: CallState,
+): CallState {
   metrics.toolCall({ agent, tool: use.name }, state);
-  if (state.state === 'staged') log.info('Change staged', { agent, tool: use.name, changeId: state.change.id });
+  if (state.state === 'staged')
+    log.info('Change staged', { agent, tool: use.name, changeId: state.change.id });
   if (state.state === 'uncertain') log.warn('A write may have taken effect', { agent, tool: use.name });
   return state;
 }

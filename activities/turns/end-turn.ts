@@ -59,7 +59,12 @@ export async function endTurn(runtime: Runtime, request: EndTurn): Promise<Backl
   return ended;
 }
 
-function report({ metrics }: Runtime, conversation: ConversationRecord, turn: TurnRecord, result: TurnResult): void {
+function report(
+  { metrics }: Runtime,
+  conversation: ConversationRecord,
+  turn: TurnRecord,
+  result: TurnResult,
+): void {
   const { agent } = conversation;
   const { turnId, outcome, error, usage, costUsd } = result;
   metrics.turn({ agent, outcome });

@@ -1,7 +1,7 @@
 import { userInfo } from 'node:os';
 import { Argument, type Command } from 'commander';
-import type { ChangeStatus } from '../../protocol/change';
 import type { Approvals, ChangeFilter, Receipt } from '../approvals';
+import { statusFilter } from '../checks';
 import { paged, sayIfMore } from './conversation-commands';
 import { card, receipt } from './format';
 import { jsonArgument, report, withClient, type JsonArgument, type Output } from './options';
@@ -47,11 +47,7 @@ export function addApprovalCommands(command: (name: string, description: string)
       withClient(async ({ approvals, store }) => {
         if (id !== undefined) return report(options, await approvals.get(id), card);
         const { agent, tool, limit, after, conversation: conversationId, by: decidedBy } = options;
-        const wanted = options.status ?? (decidedBy && 'all');
-        const status =
-          wanted === 'all'
-            ? wanted
-            : (wanted?.split(',').map((name) => name.trim()) as ChangeStatus[] | undefined);
+        const status = statusFilter(options.status ?? (decidedBy && 'all'));
         const page = await approvals.list({ status, agent, tool, conversationId, decidedBy, limit, after });
         report(options, page, () => page.map(card).join('\n\n') || `No such changes in ${oneLine(store)}.`);
         sayIfMore(page, limit);

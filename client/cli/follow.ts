@@ -1,6 +1,7 @@
 import { cut } from '../../protocol/content';
 import type { LiveEvent } from '../../protocol/events';
 import type { TurnResult } from '../../protocol/turn';
+import { withEvent, type Draft } from '../draft';
 import type { Perdure } from '../perdure';
 import type { Turn } from '../turn';
 import { card, outcomeLine } from './format';
@@ -14,8 +15,7 @@ export const PATIENCE_MS = 4000;
 export class LiveView {
   /** What the current step has put on the screen. */
   private streamed = '';
-  private step = '';
-  private attempt = 0;
+  private draft?: Draft;
 
   constructor(
     private readonly perdure: Perdure,
@@ -23,13 +23,8 @@ export class LiveView {
   ) {}
 
   async show(event: LiveEvent): Promise<void> {
-    if (event.type === 'text' || event.type === 'reset') {
-      const step = `${event.turnId} ${event.step}`;
-      if (step !== this.step) [this.step, this.attempt] = [step, 0];
-      // An attempt that has been given up on may still be writing.
-      if (event.attempt < this.attempt) return;
-      this.attempt = event.attempt;
-    }
+    this.draft = withEvent(this.draft, event);
+    if ('attempt' in event && event.attempt < this.draft!.attempt) return;
     if (event.type === 'text') {
       if (!this.streamsText) return;
       this.streamed += event.text;

@@ -8,6 +8,8 @@ export interface Output {
   json?: boolean;
 }
 
+export const CONSOLE_PORT = 8234;
+
 export function jsonArgument(text: string): unknown {
   try {
     // Boxed, as commander would turn a parsed null into ''.
@@ -26,6 +28,12 @@ export const numberArgument =
     const range = most === Number.MAX_SAFE_INTEGER ? `of at least ${least}` : `from ${least} to ${most}`;
     throw new InvalidArgumentError(`Expected a whole number ${range}.`);
   };
+
+/** A port alone is one on loopback. */
+export function addressArgument(text: string): string {
+  if (/^(.+:)?\d{1,5}$/.test(text)) return text.includes(':') ? text : `127.0.0.1:${text}`;
+  throw new InvalidArgumentError('Expected a port, or an IP address and a port, such as 0.0.0.0:9464.');
+}
 
 /** Loads the client only now, and Temporal's only if `work` comes to need it. */
 export async function withClient(work: (perdure: Perdure) => Promise<void>): Promise<void> {
