@@ -5,7 +5,7 @@ import type { Change } from '../protocol/change';
 import { InvalidDefinition } from '../protocol/errors';
 import { DEFAULT_MAX_TOKENS, rejectedParams, type Request } from '../protocol/models';
 import type { Limits } from '../protocol/turn';
-import type { MaybePromise, Tool, ToolResult } from './tool';
+import { isCalledFromCode, type MaybePromise, type Tool, type ToolResult } from './tool';
 import { callback, retry, toJsonSchema, validate, zodSchema, type Retry } from './validate';
 
 const MANAGED_PARAMS = ['model', 'messages', 'system', 'tools', 'stream', 'resumption', 'thread'] as const;
@@ -135,11 +135,8 @@ export function defineAgent<Context = unknown, Output = unknown>(
   if ((params.mcp_servers?.length || types.includes('mcp_toolset')) && !definition.allowMcpConnector) {
     problems.push('the MCP connector bypasses guards and approval. Use mcpTools(), or set allowMcpConnector');
   }
-  const fromCode = tools.some(
-    (tool) => isTool(tool) && tool.params?.allowed_callers?.some((caller) => caller !== 'direct'),
-  );
   if (
-    fromCode &&
+    tools.filter(isTool).some(isCalledFromCode) &&
     params.tool_choice &&
     'disable_parallel_tool_use' in params.tool_choice &&
     params.tool_choice.disable_parallel_tool_use

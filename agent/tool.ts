@@ -6,7 +6,7 @@ import type { Block } from '../protocol/content';
 import { InvalidDefinition } from '../protocol/errors';
 import type { Effect } from '../protocol/steps';
 import type { Agent } from './agent';
-import { callback, duration, retry, toJsonSchema, validate, zodSchema } from './validate';
+import { callback, duration, retry, toJsonSchema, toMs, validate, zodSchema } from './validate';
 import type { Duration, Retry } from './validate';
 
 export type MaybePromise<T> = T | Promise<T>;
@@ -77,7 +77,7 @@ export interface ToolDefinition<Schema extends z.ZodType = z.ZodType, Context = 
   run(input: z.output<Schema>, call: ToolCall<Context>, state: State): unknown;
   /** Called when a worker stops, to let go of whatever the tool has opened. */
   close?(): unknown;
-  /** For one attempt. Defaults to 5 minutes. */
+  /** For one attempt. Defaults to 5 minutes, or 5 seconds for a local tool. */
   timeout?: Duration;
   /** Defaults to 3 attempts. */
   retry?: Retry;
@@ -92,6 +92,8 @@ export interface Tool<Context = unknown> extends ToolDefinition<z.ZodType, Conte
   /** The agent that does the work, in place of `run`, which gives its message. */
   subagent?: Agent;
 }
+
+const LONGEST_LOCAL_MS = 60_000;
 
 const approval = z.strictObject({
   when: callback.optional(),
@@ -123,13 +125,20 @@ export function defineTool<Schema extends z.ZodType, Context = unknown, State = 
 ): Tool<Context> {
   validate(`Tool "${definition?.name}"`, toolDefinition, definition);
   const tool = { ...definition, declaration: declare(definition) };
-  const fromCode = tool.params?.allowed_callers?.some((caller) => caller !== 'direct');
-  if (fromCode && (tool.strict || approvalOf(tool))) {
+  if (tool.local && (tool.effect !== 'read' || tool.session || toMs(tool.timeout ?? 0) > LONGEST_LOCAL_MS)) {
+    throw new InvalidDefinition(
+      `Tool "${tool.name}" is local, so it must be a read, with no session and a timeout of at most a minute.`,
+    );
+  }
+  if (isCalledFromCode(tool) && (tool.strict || approvalOf(tool))) {
     const reason = tool.strict ? 'be strict' : 'wait for approval, as such a call times out in minutes';
     throw new InvalidDefinition(`Tool "${tool.name}" can be called from code, so it cannot ${reason}.`);
   }
   return tool;
 }
+
+export const isCalledFromCode = ({ params }: Tool): boolean =>
+  params?.allowed_callers?.some((caller) => caller !== 'direct') ?? false;
 
 function declare({ name, description, input, strict, params }: ToolDefinition): BetaToolUnion {
   if (params?.type?.startsWith(`${name}_toolset_`)) return params as BetaToolUnion;

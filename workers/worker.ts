@@ -21,7 +21,7 @@ import { Store } from '../store/store';
 import { gaugeInbox } from './inbox-gauges';
 import { searchability } from './search-attributes';
 import { installTelemetry } from './telemetry';
-import { workflowCode } from './workflow-code';
+import { withEncodedFailures, withWorkflowCode } from './temporal-options';
 
 export interface WorkerOptions {
   agents: Agent | Agent[];
@@ -118,8 +118,7 @@ export async function createWorker(options: WorkerOptions): Promise<PerdureWorke
       ...TUNING,
       // Most activities only wait on a stream.
       ...(!temporal.tuner && { maxConcurrentActivityTaskExecutions: 500 }),
-      ...temporal,
-      ...workflowCode(temporal),
+      ...withEncodedFailures(withWorkflowCode(temporal)),
       namespace,
       taskQueue,
       connection,

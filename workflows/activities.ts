@@ -46,7 +46,7 @@ export class Activities {
   ) {}
 
   open({ agent, context }: ConversationInput): Result<'open'> {
-    return this.own('open', { agent, context }, { ...BOOKKEEPING, summary: `Open with ${agent}` });
+    return this.own('open', { agent, context }, { ...BOOKKEEPING, summary: agent });
   }
 
   callModel(turn: Turn): Result<'callModel'> {
@@ -63,16 +63,12 @@ export class Activities {
   }
 
   checkReply(turn: Turn): Result<'checkReply'> {
-    return this.own(
-      'checkReply',
-      { turnId: turn.id },
-      { ...authored(HOOK_TIMEOUT_MS), summary: 'Check the reply' },
-    );
+    return this.own('checkReply', { turnId: turn.id }, authored(HOOK_TIMEOUT_MS));
   }
 
   stage(turn: Turn, call: PlannedCall, { ahead }: { ahead?: true } = {}): Result<'stage'> {
     const options = authored(call.timeoutMs, ahead ? { maximumAttempts: 1 } : call.retry);
-    const summary = `Stage ${call.tool} ${gist(call)}`;
+    const summary = `${call.tool} ${gist(call)}`;
     return this.own('stage', { turnId: turn.id, call, ahead }, { ...options, summary });
   }
 
@@ -103,11 +99,7 @@ export class Activities {
   }
 
   giveUp(turn: Turn, call: PlannedCall, error: TurnError): Result<'giveUp'> {
-    return this.own(
-      'giveUp',
-      { turnId: turn.id, call, error },
-      { ...BOOKKEEPING, summary: `Give up on ${call.tool}` },
-    );
+    return this.own('giveUp', { turnId: turn.id, call, error }, { ...BOOKKEEPING, summary: call.tool });
   }
 
   decide(decision: Decision, signalNumber: number): Result<'decide'> {
@@ -116,12 +108,12 @@ export class Activities {
   }
 
   expire(changeId: string): Result<'expire'> {
-    return this.own('expire', { changeId }, { ...BOOKKEEPING, summary: `${changeId} expires` });
+    return this.own('expire', { changeId }, { ...BOOKKEEPING, summary: changeId });
   }
 
   endTurn({ id, message }: Turn, ending: Ending, deferred: string[], whole?: boolean): Result<'endTurn'> {
     const request = { turnId: id, message, ending, deferred, whole };
-    return this.own('endTurn', request, { ...BOOKKEEPING, summary: `Turn ${ending.outcome}` });
+    return this.own('endTurn', request, { ...BOOKKEEPING, summary: ending.outcome });
   }
 
   onChange(patience: '1m' | '24h'): Result<'onChange'> {

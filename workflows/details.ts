@@ -60,9 +60,9 @@ function card(change: ChangeSummary): string {
     ...facts.map((fact) => `- ${fact}`),
     `- Runs ${code(tool)} with ${code(typeof input === 'string' ? input : asJson(input))}`,
     `- ${expiresAt ? `Expires ${expiresAt.slice(0, 16).replace('T', ' ')} UTC` : 'Never expires'}`,
-    `\nTo decide, send the signal \`${APPROVAL_SIGNAL}\` with this data. To turn it down, put \`"reject"\`.\n`,
+    `\nUnder More Actions, send the signal \`${APPROVAL_SIGNAL}\` with this data, or with \`"reject"\`:\n`,
     '```json',
-    `{ "changeId": "${id}", "decision": "approve", "by": "your name" }`,
+    asJson({ changeId: id, decision: 'approve', by: 'your name' }, 2),
     '```',
   ].join('\n');
 }

@@ -1,13 +1,21 @@
-import { ActivityFailure, ApplicationFailure, isCancellation, TimeoutFailure } from '@temporalio/workflow';
+import {
+  ActivityFailure,
+  ApplicationFailure,
+  isCancellation,
+  TemporalFailure,
+  TimeoutFailure,
+} from '@temporalio/workflow';
 import { cut } from '../protocol/content';
 import { LIMIT_REACHED, TIMED_OUT } from '../protocol/steps';
 import type { Ending, TurnError } from '../protocol/turn';
 
 /** Why an activity failed for good. Anything else, such as a cancellation or a bug, is thrown on. */
 export function causeOf(error: unknown): TurnError {
-  if (!(error instanceof ActivityFailure) || isCancellation(error)) throw error;
-  return error.cause instanceof ApplicationFailure
-    ? { type: cut(error.cause.type ?? 'Error', 100), message: cut(error.cause.message, 4000) }
+  if (!(error instanceof TemporalFailure) || isCancellation(error)) throw error;
+  // A local activity's failure comes unwrapped.
+  const cause = error instanceof ActivityFailure ? error.cause : error;
+  return cause instanceof ApplicationFailure
+    ? { type: cut(cause.type ?? 'Error', 100), message: cut(cause.message, 4000) }
     : { type: TIMED_OUT, message: 'It timed out, or its worker stopped.' };
 }
 

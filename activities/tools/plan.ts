@@ -17,7 +17,7 @@ export function planCall(tool: Tool, use: ToolUse, at: PlannedCall['at'], callsI
     chained: use.toolset_name ? true : undefined,
     local: tool.local || undefined,
     asks: !approval ? 'never' : approval.when ? 'sometimes' : 'always',
-    timeoutMs: toMs(tool.timeout ?? '5m'),
+    timeoutMs: toMs(tool.timeout ?? (tool.local ? '5s' : '5m')),
     retry: tool.retry && toRetryPolicy(tool.retry),
   };
 }

@@ -7,7 +7,7 @@ import { approvalEndpoints } from './approval-endpoints';
 import { conversationEndpoints } from './conversation-endpoints';
 import { endpoint, type Endpoint } from './endpoint';
 import { eventStream } from './event-stream';
-import { bodyOf, demand, Forbidden, statusOf, Unauthenticated } from './http-errors';
+import { bodyOf, demand, Forbidden, statusOf, TooLarge, Unauthenticated } from './http-errors';
 import { openApiDocument } from './openapi';
 import { readJson } from './request-body';
 import * as schemas from './schemas';
@@ -91,6 +91,8 @@ export function createApi({ perdure, authenticate, agents, onError }: ApiOptions
     // Nobody is there to be told.
     if (context.req.raw.signal.aborted) return context.body(null, 400);
     if (error instanceof Unauthenticated) context.header('WWW-Authenticate', 'Bearer');
+    // The rest of its body is not going to be read.
+    if (error instanceof TooLarge) context.header('Connection', 'close');
     return context.json(explain(error), statusOf(error));
   });
 }

@@ -2,7 +2,8 @@ import { InvalidInput, messageOf, SetupFailed } from '../../protocol/errors';
 import { NotJson, TooLarge } from './http-errors';
 
 /** No body reads as `{}`. One that cannot be read never does, as that would approve an edited change unedited. */
-export async function readJson({ headers, body }: Request, mostBytes: number): Promise<unknown> {
+export async function readJson(request: Request, mostBytes: number): Promise<unknown> {
+  const { headers } = request;
   const refuseAbove = (size: number): void => {
     if (size > mostBytes) throw new TooLarge(`This request's body can have at most ${mostBytes} bytes.`);
   };
@@ -10,7 +11,9 @@ export async function readJson({ headers, body }: Request, mostBytes: number): P
   refuseAbove(announced);
   const chunks: Uint8Array[] = [];
   let size = 0;
-  for await (const chunk of (body ?? []) as AsyncIterable<Uint8Array>) {
+  // Cancelling would cut the connection before the caller has been told why.
+  for await (const chunk of (request.body?.values({ preventCancel: true }) ??
+    []) as AsyncIterable<Uint8Array>) {
     refuseAbove((size += chunk.length));
     chunks.push(chunk);
   }

@@ -116,7 +116,7 @@ function Changes({ changes }: Pick<Preview, 'changes'>): VNode | null {
       <thead>
         <tr>
           <th>What</th>
-          <th>Now</th>
+          <th>Before</th>
           <th>After</th>
         </tr>
       </thead>

@@ -1,21 +1,18 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import { asJson, oneLine, plain } from '../../../protocol/text';
 import type { ChangeView, Receipt } from '../../approvals';
 import { call } from './api';
+import { formFor } from './editor';
 import { useAction } from './hooks';
-import { focused, parseJson, Problem, submitting } from './parts';
+import { focused, Problem, submitting } from './parts';
 
 type Mode = 'choose' | 'edit' | 'editJson' | 'reject';
-
-/** A string is edited as it reads, unless a text box would hide or alter some of it. */
-const isTyped = (value: unknown): value is string => typeof value === 'string' && plain(value) === value;
 
 /** The buttons and forms of a card. `onDone` hears of a decision, or with nothing of a form that was closed. */
 export function Deciding({ change, onDone }: { change: ChangeView; onDone(now?: ChangeView): void }): VNode {
   const [mode, setMode] = useState<Mode>('choose');
   const { busy, problem, act } = useAction();
-  const fields = Object.entries(change.input as object);
+  const form = formFor(change.input, mode === 'editJson');
 
   const send = (verb: string, body: () => object = () => ({})): void =>
     act(async () => {
@@ -24,16 +21,10 @@ export function Deciding({ change, onDone }: { change: ChangeView; onDone(now?: 
       setMode('choose');
       onDone(receipt);
     });
-  const edited = (typed: Record<string, string>): unknown =>
-    mode === 'editJson'
-      ? parseJson('The input', typed.json!)
-      : Object.fromEntries(
-          fields.map(([name, was], at) => [name, isTyped(was) ? typed[at] : parseJson(name, typed[at]!)]),
-        );
   const submit = (typed: Record<string, string>): void =>
     mode === 'reject'
       ? send('reject', () => ({ reason: typed.reason || undefined }))
-      : send('approve', () => ({ input: edited(typed) }));
+      : send('approve', () => ({ input: form.read(typed) }));
   const cancel = (): void => (setMode('choose'), onDone());
 
   if (change.status === 'uncertain') {
@@ -51,7 +42,7 @@ export function Deciding({ change, onDone }: { change: ChangeView; onDone(now?: 
         <button class="primary" aria-keyshortcuts="a" onClick={() => send('approve')}>
           Approve
         </button>
-        <button aria-keyshortcuts="e" onClick={() => setMode(fields.length > 0 ? 'edit' : 'editJson')}>
+        <button aria-keyshortcuts="e" onClick={() => setMode('edit')}>
           Edit
         </button>
         <button class="danger" aria-keyshortcuts="r" onClick={() => setMode('reject')}>
@@ -68,18 +59,7 @@ export function Deciding({ change, onDone }: { change: ChangeView; onDone(now?: 
           Reason, which Claude is told <input name="reason" ref={focused} />
         </label>
       )}
-      {mode === 'editJson' && (
-        <Field label="The whole input" name="json" text={asJson(change.input, 2)} first />
-      )}
-      {mode === 'edit' &&
-        fields.map(([name, value], index) => (
-          <Field
-            label={oneLine(name)}
-            name={`${index}`}
-            text={isTyped(value) ? value : asJson(value, 2)}
-            first={index === 0}
-          />
-        ))}
+      {mode !== 'reject' && form.fields}
       <Problem text={problem} />
       <div class="actions" aria-busy={busy}>
         {mode === 'reject' ? (
@@ -97,30 +77,5 @@ export function Deciding({ change, onDone }: { change: ChangeView; onDone(now?: 
         )}
       </div>
     </form>
-  );
-}
-
-function Field({
-  label,
-  name,
-  text,
-  first,
-}: {
-  label: string;
-  name: string;
-  text: string;
-  first: boolean;
-}): VNode {
-  const shared = { name, defaultValue: text, spellcheck: false, ref: first ? focused : undefined };
-  const lines = text.split('\n').length;
-  return (
-    <label>
-      {label}{' '}
-      {lines > 1 || name === 'json' ? (
-        <textarea {...shared} rows={Math.min(lines + 1, 16)} />
-      ) : (
-        <input {...shared} />
-      )}
-    </label>
   );
 }

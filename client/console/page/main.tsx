@@ -25,7 +25,7 @@ function App(): VNode | null {
   const [route, setRoute] = useState(readRoute);
   const [me, setMe] = useState<Me | null>();
   const identify = (): Promise<void> => call<Me>('/me').then(setMe);
-  useWindowEvent('hashchange', () => setRoute(readRoute()));
+  useWindowEvent('hashchange', () => (setRoute(readRoute()), scrollTo(0, 0)));
   useWindowEvent(SIGNED_OUT, () => setMe(null));
   useEffect(() => void identify().catch(() => setMe(null)), [token.get()]);
 
