@@ -33,7 +33,7 @@ export async function worker(file: string, options: ServeOptions): Promise<void>
   const { logger } = Runtime.instance();
   const { store, taskQueue } = running;
   if (!hasKey()) logger.warn(NO_KEY);
-  const done = runUntilSignal(running, (news) => logger.info(news));
+  const done = runUntilSignal(running, (news) => void logger.info(news));
   logger.info('Worker ready', { taskQueue, store, agents: agents.map(({ name }) => name) });
   await done;
 }
