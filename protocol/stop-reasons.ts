@@ -34,6 +34,8 @@ export const RECOVERY_BOUNDS = {
   correct: 2,
 } as const;
 
+export const MOST_RECOVERIES = Object.values(RECOVERY_BOUNDS).reduce((sum: number, bound) => sum + bound, 0);
+
 export type Recovery = keyof typeof RECOVERY_BOUNDS;
 export type Tries = Partial<Record<Recovery, number>>;
 

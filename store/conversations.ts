@@ -38,14 +38,15 @@ export interface Definition {
 }
 
 export class Conversations {
+  /** The rows that this transaction has locked. Nobody else can change them, so they are read only once. */
+  private readonly locked = new Map<string, { data: string } | undefined>();
+
   constructor(private readonly db: Db) {}
 
   async get(id: string): Promise<ConversationRecord | undefined> {
-    const row = await this.db
-      .selectFrom('conversations')
-      .select('data')
-      .where('id', '=', id)
-      .executeTakeFirst();
+    const row =
+      this.locked.get(id) ??
+      (await this.db.selectFrom('conversations').select('data').where('id', '=', id).executeTakeFirst());
     return row && decode(row);
   }
 
@@ -60,7 +61,8 @@ export class Conversations {
 
   /** Takes the conversation's lock until the transaction ends. A subagent's is taken before its parent's. */
   async lock(id: string): Promise<void> {
-    await this.db.updateTable('conversations').set({ updated_at: now() }).where('id', '=', id).execute();
+    const touch = this.db.updateTable('conversations').set({ updated_at: now() }).where('id', '=', id);
+    this.locked.set(id, await touch.returning('data').executeTakeFirst());
   }
 
   /** Most recently active first. */
@@ -106,15 +108,14 @@ export class Conversations {
   }
 
   async save(record: ConversationRecord): Promise<void> {
-    await this.db
-      .updateTable('conversations')
-      .set({ data: encode(record) })
-      .where('id', '=', record.id)
-      .execute();
+    const row = { data: encode(record) };
+    await this.db.updateTable('conversations').set(row).where('id', '=', record.id).execute();
+    if (this.locked.has(record.id)) this.locked.set(record.id, row);
   }
 
   /** Removes everything that the store holds of the conversation. */
   async erase(id: string): Promise<void> {
+    this.locked.delete(id);
     await this.db.deleteFrom('conversations').where('id', '=', id).execute();
   }
 

@@ -1,5 +1,5 @@
 import { sql, type SelectQueryBuilder } from 'kysely';
-import { RECOVERY_BOUNDS } from '../protocol/stop-reasons';
+import { MOST_RECOVERIES } from '../protocol/stop-reasons';
 import type { AssistantEntry, Entry } from '../protocol/transcript';
 import { decode, encode, type Db, type Tables } from './schema';
 
@@ -15,6 +15,15 @@ export class Entries {
   async at(conversationId: string, position: number): Promise<Entry | undefined> {
     const row = await this.of(conversationId).where('position', '=', position).executeTakeFirst();
     return row && decode(row);
+  }
+
+  async last(conversationId: string): Promise<{ length: number; entry?: Entry }> {
+    const row = await this.of(conversationId)
+      .select('position')
+      .orderBy('position', 'desc')
+      .limit(1)
+      .executeTakeFirst();
+    return row ? { length: row.position + 1, entry: decode(row) } : { length: 0 };
   }
 
   async length(conversationId: string): Promise<number> {
@@ -36,7 +45,7 @@ export class Entries {
   async lastResponses(conversationId: string, turnId: string): Promise<AssistantEntry[]> {
     const rows = await this.responses(conversationId, turnId)
       .orderBy('step', 'desc')
-      .limit(MOST_PARTS)
+      .limit(MOST_RECOVERIES + 1)
       .execute();
     return rows.reverse().map(decode<AssistantEntry>);
   }
@@ -76,7 +85,5 @@ export class Entries {
     return this.of(conversationId).where('turn_id', '=', turnId).where('role', '=', sql.lit('assistant'));
   }
 }
-
-const MOST_PARTS = Object.values(RECOVERY_BOUNDS).reduce((sum: number, bound) => sum + bound, 1);
 
 type Query = SelectQueryBuilder<Tables, 'entries', { data: string }>;

@@ -27,18 +27,18 @@ export class Display {
     Object.assign(this.recap, { replied: cut(text, CHARACTERS_RECALLED), ending: { outcome, error } });
   }
 
-  async work(): Promise<never> {
-    for (;;) {
-      await condition(() => this.shown !== this.digest());
-      this.show();
-    }
+  /** A condition is evaluated whenever anything has happened. This one is never met. */
+  work(): Promise<never> {
+    return condition(() => (this.show(), false)) as Promise<never>;
   }
 
   show(): void {
     const status = this.status();
-    this.shown = this.digest();
-    setCurrentDetails(details(status, this.recap));
-    this.list(status.state);
+    const { state, pending, ignored } = status;
+    const digest = JSON.stringify([state, pending.map(({ id }) => id), ignored.at(-1), this.recap]);
+    if (digest !== this.shown) setCurrentDetails(details(status, this.recap));
+    this.shown = digest;
+    this.list(state);
   }
 
   /** A run that has continued as new is listed under no status, or a filter would find the conversation twice. */
@@ -49,12 +49,5 @@ export class Display {
       { key: { ...key, name: AGENT_ATTRIBUTE }, value: this.status().agent },
       { key, value: state },
     ]);
-  }
-
-  /** Cheap enough to work out after every event. */
-  private digest(): string {
-    const { state, pending, ignored } = this.status();
-    const ids = pending.map(({ id }) => id);
-    return JSON.stringify([state, ids, ignored.at(-1), this.recap, this.settings.searchable]);
   }
 }

@@ -30,10 +30,10 @@ export async function stream(
   onText?: (text: string) => void,
 ): Promise<BetaMessage> {
   const { store, anthropic, prices, agents, metrics } = step.runtime;
-  await runningTurn(store, step);
   for (const { id, turnId } of payersOf(step)) {
     const conversation = await conversationIn(store, id);
-    const turn = (await store.turns.get(id, turnId))!;
+    const turn =
+      id === step.conversation.id ? await runningTurn(store, step) : (await store.turns.get(id, turnId))!;
     checkLimits(agents.get(conversation.agent)?.limits, { conversation, turn }, request.model, prices);
   }
 
@@ -53,7 +53,7 @@ export async function stream(
 export async function commit(tx: Records, step: Step, entry: Entry | undefined, spend: Spend): Promise<void> {
   const { id } = step.conversation;
   const position = step.window.start + step.window.entries.length;
-  await runningTurn(tx, step);
+  const own = await runningTurn(tx, step);
   if ((await tx.entries.length(id)) !== position) {
     throw ApplicationFailure.retryable('Another attempt changed the transcript.', 'overtaken');
   }
@@ -61,7 +61,7 @@ export async function commit(tx: Records, step: Step, entry: Entry | undefined, 
 
   for (const payer of payersOf(step)) {
     if (payer.id !== id) await tx.conversations.lock(payer.id);
-    const turn = (await tx.turns.get(payer.id, payer.turnId))!;
+    const turn = payer.id === id ? own : (await tx.turns.get(payer.id, payer.turnId))!;
     const conversation = await conversationIn(tx, payer.id);
     const windowStart = payer.id === id && entry && isSummary(entry) ? entry.from : conversation.windowStart;
     await tx.turns.save(payer.id, { ...turn, ...totalSpend([turn, spend]) });

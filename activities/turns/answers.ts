@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isOpen } from '../../protocol/change';
 import { callsIn, type Block, type ToolUse } from '../../protocol/content';
+import type { Entry } from '../../protocol/transcript';
 import type { CallResult } from '../../store/calls';
 import { isNewsToClaude } from '../../store/changes';
 import type { ConversationRecord } from '../../store/conversations';
@@ -14,9 +15,8 @@ import { fairLength, quoted, shown } from '../tools/results';
 export async function answerCalls(
   tx: Records,
   conversation: ConversationRecord,
-  length: number,
+  { length, entry: last }: { length: number; entry?: Entry },
 ): Promise<Block[]> {
-  const last = await tx.entries.at(conversation.id, length - 1);
   if (last?.role !== 'assistant') return [];
   const uses = callsIn(last.content);
   const results: CallResult[] = [];

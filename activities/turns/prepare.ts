@@ -45,7 +45,7 @@ export async function prepare(tx: Records, call: ModelCall): Promise<void> {
       ...((step === 0 && turn.report) || []),
     ];
     const said = step === 0 ? await messageOfTurn(tx, id, turnId) : [];
-    const last = await tx.entries.at(id, (await tx.entries.length(id)) - 1);
+    const last = (await tx.entries.last(id)).entry;
     const isSilent = news.length + said.length === 0 && last?.role === 'assistant' && last.content.length > 0;
     return [
       ['note', isSilent ? [note(NOTES.retry)] : news],
@@ -63,7 +63,8 @@ export async function append(
   step: number,
   more: (answered: boolean) => Promise<Addition[]>,
 ): Promise<void> {
-  let length = await tx.entries.length(id);
+  const last = await tx.entries.last(id);
+  let { length } = last;
   const add = async (additions: Addition[]): Promise<void> => {
     const entries = additions
       .filter(([, content]) => content.length > 0)
@@ -71,7 +72,7 @@ export async function append(
     await tx.entries.append(id, length, entries);
     length += entries.length;
   };
-  const results = await answerCalls(tx, await conversationIn(tx, id), length);
+  const results = await answerCalls(tx, await conversationIn(tx, id), last);
   await add([['results', results]]);
   await add(await more(results.length > 0));
 }
