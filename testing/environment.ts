@@ -9,7 +9,9 @@ import { pacer } from '../client/poll';
 import { createWorker, startTemporal, type WorkerOptions } from '../workers';
 import { startStandIn, type StandIn, type StandInOptions } from './stand-in/server';
 
-export interface TestEnvironmentOptions extends Omit<WorkerOptions, 'anthropic'> {
+export interface TestEnvironmentOptions extends WorkerOptions {
+  /** In place of a client for the stand-in. */
+  anthropic?: WorkerOptions['anthropic'];
   script?: StandInOptions['script'];
   standIn?: Omit<StandInOptions, 'script'>;
   /** A Temporal server to share, which saves starting one. Conversation ids must then differ between tests. */
@@ -53,7 +55,7 @@ export async function startTestEnvironment(options: TestEnvironmentOptions): Pro
     const connection = keep(await Connection.connect({ address }), (open) => open.close());
     const native = keep(await NativeConnection.connect({ address }), (open) => open.close());
     const temporal = new Client({ connection });
-    const { store = join(folder, 'store.db') } = options;
+    const { store = join(folder, 'store.db'), anthropic = api.client() } = options;
     const taskQueue = `test-${randomUUID()}`;
     const perdure = keep(await connect({ client: temporal, store, taskQueue }), (client) => client.close());
 
@@ -61,7 +63,7 @@ export async function startTestEnvironment(options: TestEnvironmentOptions): Pro
     cleanUps.push(() => stopWorker());
     const startWorker = async (changed: Partial<WorkerOptions> = {}): Promise<void> => {
       await stopWorker();
-      const merged = { ...workerOptions, store, anthropic: api.client(), ...changed };
+      const merged = { ...workerOptions, store, anthropic, ...changed };
       const worker = await createWorker({
         ...merged,
         temporal: {

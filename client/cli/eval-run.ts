@@ -1,0 +1,116 @@
+import { statSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { DefaultLogger, Runtime } from '@temporalio/worker';
+import { SingleBar } from 'cli-progress';
+import { createJiti } from 'jiti';
+import { InvalidDefinition, messageOf } from '../../protocol/errors';
+import { formatOutline, formatReport, usd } from '../../testing/evals/format-report';
+import type { RunOptions } from '../../testing/evals/plan';
+import { runSuite } from '../../testing/evals/run-suite';
+import type { Suite } from '../../testing/evals/suite';
+import { report, type Output } from './options';
+import { oneLine, say } from './terminal';
+
+export interface EvalOptions
+  extends Output, Pick<RunOptions, 'record' | 'replay' | 'trials' | 'concurrency'> {
+  live?: boolean;
+  model?: string[];
+  task?: string[];
+  maxCost?: number;
+}
+
+const EXIT_STATUS = { met: 0, missed: 1, incomplete: 2 };
+const INTERRUPTED = 130;
+const PRODUCTION_SETTINGS = /^(PERDURE_(STORE|TASK_QUEUE)$|TEMPORAL_(?!CLI_PATH$))/;
+
+/** Returns the exit status. */
+export async function evaluate(file: string, given: EvalOptions): Promise<number> {
+  const { json, model: models, task: tasks, maxCost: maxCostUsd, ...options } = given;
+  // The run has no use for them, and this way the suite's own code cannot come by them either.
+  for (const name of Object.keys(process.env)) if (PRODUCTION_SETTINGS.test(name)) delete process.env[name];
+  Runtime.install({
+    logger: new DefaultLogger('ERROR', ({ message }) => say(oneLine(message))),
+    telemetryOptions: { logging: { filter: { core: 'ERROR', other: 'ERROR' }, forward: {} } },
+    shutdownSignals: [],
+  });
+
+  const result = await withOutputAside(async () => {
+    const suite = await loadSuite(file);
+    const signal = interruption();
+    const { stop, ...listeners } = progress();
+    const ran = await runSuite(suite, {
+      ...options,
+      models,
+      tasks,
+      maxCostUsd,
+      signal,
+      ...listeners,
+    }).finally(stop);
+    return { ran, signal };
+  });
+  report({ json }, result.ran, formatReport);
+  return result.signal.aborted ? INTERRUPTED : EXIT_STATUS[result.ran.status];
+}
+
+async function loadSuite(path: string): Promise<Suite> {
+  const file = resolve(path);
+  const advice = 'Give a TypeScript or JavaScript file with: export default defineSuite({ ... })';
+  if (!/\.[cm]?[jt]sx?$/.test(file) || !statSync(file, { throwIfNoEntry: false })?.isFile()) {
+    throw new InvalidDefinition(`There is no suite at ${file}. ${advice}`);
+  }
+  const suite = await createJiti(file)
+    .import(file, { default: true })
+    .catch((cause: unknown) => {
+      const line = /^:\d+/.exec(String((Object(cause) as Error).stack).split(file)[1] ?? '')?.[0] ?? '';
+      const problem = messageOf(cause).replace(/\nRequire stack:.*/s, '');
+      throw new InvalidDefinition(`Cannot load ${path}${line}. ${problem}`, { cause });
+    });
+  if (!('tasks' in Object(suite))) throw new InvalidDefinition(`${path} exports no suite. ${advice}`);
+  return suite as Suite;
+}
+
+/** What a suite or a tool prints goes to standard error, so that standard output holds only the report. */
+async function withOutputAside<T>(work: () => Promise<T>): Promise<T> {
+  const { write } = process.stdout;
+  process.stdout.write = process.stderr.write.bind(process.stderr);
+  return work().finally(() => (process.stdout.write = write));
+}
+
+function interruption(): AbortSignal {
+  const controller = new AbortController();
+  for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) {
+    process.on(name, () => {
+      if (controller.signal.aborted) process.exit(INTERRUPTED);
+      controller.abort();
+      say('\nStopping. Press Ctrl-C again to stop at once, with no report.');
+    });
+  }
+  return controller.signal;
+}
+
+function progress(): Pick<RunOptions, 'onStart' | 'onTrial'> & { stop(): void } {
+  const bar = new SingleBar({
+    format: '{bar} {value}/{total}  {failed} failed  {error} errors  {spent}',
+    barsize: 30,
+    clearOnComplete: true,
+    linewrap: true,
+    // A log gets a line now and then.
+    noTTYOutput: true,
+    notTTYSchedule: 30_000,
+  });
+  const counts = { passed: 0, failed: 0, error: 0, skipped: 0 };
+  let isLive = false;
+  return {
+    onStart(outline) {
+      isLive = outline.source.kind === 'live';
+      // The report says the same, but too late for what costs money or acts on the world.
+      if (isLive || outline.realEffects.length > 0) say(`${formatOutline(outline)}\n`);
+      bar.start(outline.trialCount, 0, { ...counts, spent: outline.source.kind });
+    },
+    onTrial({ status }, spentUsd) {
+      counts[status]++;
+      bar.increment({ ...counts, ...(isLive && { spent: usd(spentUsd) }) });
+    },
+    stop: () => bar.stop(),
+  };
+}

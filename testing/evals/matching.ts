@@ -1,0 +1,78 @@
+// When a request of today counts as one that was recorded.
+import { isObject } from './pattern';
+
+const RANDOM = [
+  /\bchg_[0-9a-f]+\b/g,
+  /\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b/gi,
+  // Idempotency keys.
+  /\b[0-9a-f]{24}-\d+-\d+\b/g,
+];
+const MASK = '<volatile>';
+const EXCERPT = 60;
+
+/** A copy as JSON has it, with each string passed through `change`. */
+const mapStrings = <T>(value: T, change: (text: string, field: string) => string): T =>
+  JSON.parse(
+    JSON.stringify(value, (field, inner: unknown) =>
+      typeof inner === 'string' ? change(inner, field) : inner,
+    ),
+  ) as T;
+
+/** Headers are never recorded, but a body can hold an MCP server's token, or a key that a tool let slip. */
+export const withoutKeys = <T>(value: T): T =>
+  mapStrings(value, (text, field) =>
+    field === 'authorization_token' ? '<key>' : text.replace(/\bsk-ant-[\w-]+/g, '<key>'),
+  );
+
+export class Matcher {
+  private readonly patterns: RegExp[];
+
+  constructor(volatile: RegExp[] = []) {
+    const own = volatile.map((regex) => new RegExp(regex, `${regex.flags.replace(/[gy]/g, '')}g`));
+    this.patterns = [...own, ...RANDOM];
+  }
+
+  /** Where two requests first differ, in anything but volatile text. */
+  difference(recorded: object, current: object): string | undefined {
+    const [then, now] = [recorded, current].map((request) => this.rewrite(request, () => MASK));
+    return firstDifference(then, now, 'request');
+  }
+
+  /** Puts today's ids in a recorded response, so that its tool calls name things that exist. */
+  translate<T>(response: T, recorded: object, current: object): T {
+    const today = this.volatileIn(current);
+    const renamed = new Map(this.volatileIn(recorded).map((id, index) => [id, today[index]]));
+    return this.rewrite(response, (id) => renamed.get(id) ?? id);
+  }
+
+  private volatileIn(request: object): string[] {
+    const found: string[] = [];
+    this.rewrite(request, (id) => (found.push(id), MASK));
+    return found;
+  }
+
+  private rewrite<T>(value: T, replace: (id: string) => string): T {
+    return mapStrings(value, (text) =>
+      this.patterns.reduce((rewritten, regex) => rewritten.replace(regex, replace), text),
+    );
+  }
+}
+
+function firstDifference(then: unknown, now: unknown, path: string): string | undefined {
+  if (then === now) return undefined;
+  if (isObject(then) && isObject(now)) {
+    for (const field of Object.keys({ ...then, ...now })) {
+      const difference = firstDifference(then[field], now[field], `${path}.${field}`);
+      if (difference) return difference;
+    }
+    return undefined;
+  }
+
+  const [was = 'nothing', is = 'nothing'] = [then, now].map((value) => JSON.stringify(value));
+  let same = 0;
+  while (same < was.length && was[same] === is[same]) same++;
+  const [from, to] = [Math.max(0, same - EXCERPT / 2), same + EXCERPT];
+  const excerpt = (text: string): string =>
+    `${from > 0 ? '…' : ''}${text.slice(from, to).toWellFormed()}${text.length > to ? '…' : ''}`;
+  return `${path}\n  recorded: ${excerpt(was)}\n  now:      ${excerpt(is)}`;
+}

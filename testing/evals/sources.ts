@@ -1,0 +1,110 @@
+// Who answers a run's model calls. Each run has one source, and none falls back on another.
+import { mkdirSync, renameSync, statSync, writeFileSync } from 'node:fs';
+import { dirname } from 'node:path';
+import type Anthropic from '@anthropic-ai/sdk';
+import type { BetaMessage } from '@anthropic-ai/sdk/resources/beta/messages';
+import { objectionIn } from '../../activities/model/api-errors';
+import { forPlatform } from '../../activities/model/request';
+import { InvalidInput, messageOf } from '../../protocol/errors';
+import type { Request } from '../../protocol/models';
+import { withoutKeys, type Matcher } from './matching';
+import { toText, type EvalRecording, type Exchange } from './recording';
+
+export type Provenance =
+  | { kind: 'scripted' }
+  | { kind: 'live'; baseUrl: string; recordedTo?: string }
+  | { kind: 'replayed'; baseUrl: string; file: string; recordedAt: string };
+
+export interface Call {
+  /** Names the trial in the same way in every run. */
+  trial: string;
+  by: Exchange['by'];
+  request: Request;
+  options: Anthropic.RequestOptions;
+}
+
+/** `skippedMs` is how long the answer once took, if it was not waited for now. */
+export type Source = (call: Call) => Promise<{ message: BetaMessage; skippedMs?: number }>;
+
+/** A call that is not going to be answered, however often it is tried. */
+export class Unanswerable extends Error {}
+
+export const fromClient =
+  (client: Anthropic): Source =>
+  async ({ request, options }) => ({
+    message: await client.beta.messages.stream(forPlatform(request, client), options).finalMessage(),
+  });
+
+/** Each trial has its own exchanges, so neither concurrency nor a repeated request can mix them up. */
+export function fromRecording({ exchanges }: EvalRecording, matcher: Matcher): Source {
+  const used = new Set<Exchange>();
+
+  function find({ trial, by }: Call, request: Request): Exchange {
+    const recorded = exchanges.get(trial);
+    if (!recorded) throw new Unanswerable(`The recording does not have ${trial}. Record it again.`);
+    const left = recorded.filter((exchange) => exchange.by === by && !used.has(exchange));
+    const found = left.find((exchange) => !matcher.difference(exchange.request, request));
+    if (found) return found;
+    const where = left[0] ? `at ${matcher.difference(left[0].request, request)}` : 'as that ends sooner.';
+    throw new Unanswerable(`The ${by}'s request no longer matches the recording, ${where}`);
+  }
+
+  return (call) => {
+    const request = withoutKeys(call.request);
+    const exchange = find(call, request);
+    used.add(exchange);
+    const { response, error, ms } = exchange;
+    if (!response) return Promise.reject(Object.assign(new Error(), error));
+    return Promise.resolve({
+      message: matcher.translate(response, exchange.request, request),
+      skippedMs: ms,
+    });
+  };
+}
+
+export class Recorder {
+  private readonly recording: EvalRecording;
+  private readonly partial: string;
+
+  /** Writes at once, so that a file which cannot be written costs nothing. */
+  constructor(
+    private readonly file: string,
+    about: Pick<EvalRecording, 'baseUrl' | 'options'>,
+  ) {
+    this.recording = { recordedAt: new Date().toISOString(), ...about, exchanges: new Map() };
+    this.partial = `${file}.partial`;
+    try {
+      if (statSync(file, { throwIfNoEntry: false })?.isDirectory()) throw new Error('It is a folder.');
+      mkdirSync(dirname(file), { recursive: true });
+      this.save({ complete: false });
+    } catch (cause) {
+      throw new InvalidInput(`Cannot record to ${file}. ${messageOf(cause)}`, { cause });
+    }
+  }
+
+  around(source: Source): Source {
+    const { exchanges } = this.recording;
+    return async (call) => {
+      const { trial, by, request } = call;
+      const start = Date.now();
+      const keep = (answer: Pick<Exchange, 'response' | 'error'>): void => {
+        const exchange = withoutKeys({ by, request, ms: Date.now() - start, ...answer });
+        exchanges.set(trial, [...(exchanges.get(trial) ?? []), exchange]);
+      };
+      const answer = await source(call).catch((error: Error & Exchange['error']) => {
+        const { status, type, message } = error;
+        if (objectionIn(error)) keep({ error: { status, type, message } });
+        throw error;
+      });
+      keep({ response: answer.message });
+      return answer;
+    };
+  }
+
+  /** Returns where it went. Only a complete run replaces the last recording. */
+  save({ complete }: { complete: boolean }): string {
+    writeFileSync(this.partial, toText(this.recording));
+    if (complete) renameSync(this.partial, this.file);
+    return complete ? this.file : this.partial;
+  }
+}
