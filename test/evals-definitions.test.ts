@@ -117,7 +117,9 @@ test('a replay looks past any ids, and answers with the new ones', () => {
       const [recorded, current] = [old, fresh].map((all) => ({ messages: [`Made ${all.join(' and ')}.`] }));
       expect(matcher.difference(recorded, current)).toBeUndefined();
       expect(matcher.difference(recorded, { ...current, system: 'New.' })).toMatch(/^request.system/);
-      expect(matcher.translate({ use: old }, recorded, current)).toEqual({ use: fresh });
+      const system = '00000000-0000-4000-8000-000000000000';
+      const translated = matcher.translate({ use: old }, { system, ...recorded }, { ...current, system });
+      expect(translated).toEqual({ use: fresh });
     }),
     { seed: 7 },
   );

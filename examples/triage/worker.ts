@@ -1,4 +1,5 @@
 // npx jiti examples/triage/worker.ts
+// temporal workflow start --type triageBacklog --task-queue perdure --workflow-id triage-backlog
 import { join } from 'node:path';
 import { createWorker } from 'perdure/worker';
 import agents from './agents';

@@ -16,7 +16,7 @@ export interface Backlog {
   ceilingUsd?: number;
   /** Tickets at once. */
   concurrency?: number;
-  /** Tickets in one run, which bounds its history however long the backlog is. */
+  /** Tickets in one run, which bounds its history however long the backlog is. A hundred at most. */
   pageSize?: number;
   /** Carried over from earlier runs. */
   done?: number;

@@ -1,5 +1,6 @@
 import type { BetaMessage } from '@anthropic-ai/sdk/resources/beta/messages';
 import { activityInfo } from '@temporalio/activity';
+import { toFailure } from '../../activities/model/api-errors';
 import { spendOf, type Prices } from '../../activities/pricing';
 import { permanent, type AnthropicLike } from '../../activities/runtime';
 import type { Perdure } from '../../client';
@@ -78,7 +79,7 @@ export class Gateway {
     } catch (error) {
       if (error instanceof Unanswerable) stop.abort(error);
       if (stop.signal.aborted) throw permanent('trial_over', messageOf(stop.signal.reason));
-      faults.set(id, messageOf(error));
+      faults.set(id, toFailure(error).message);
       throw error;
     }
   }

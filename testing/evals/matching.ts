@@ -1,4 +1,5 @@
 // When a request of today counts as one that was recorded.
+import { canonical } from '../stand-in/signatures';
 import { isObject } from './pattern';
 
 const RANDOM = [
@@ -47,7 +48,8 @@ export class Matcher {
 
   private volatileIn(request: object): string[] {
     const found: string[] = [];
-    this.rewrite(request, (id) => (found.push(id), MASK));
+    // In an order that does not depend on how the request was put together.
+    this.rewrite(JSON.parse(canonical(request)), (id) => (found.push(id), MASK));
     return found;
   }
 

@@ -43,7 +43,8 @@ export function fromRecording({ exchanges }: EvalRecording, matcher: Matcher): S
     const recorded = exchanges.get(trial);
     if (!recorded) throw new Unanswerable(`The recording does not have ${trial}. Record it again.`);
     const left = recorded.filter((exchange) => exchange.by === by && !used.has(exchange));
-    const found = left.find((exchange) => !matcher.difference(exchange.request, request));
+    // A call that Temporal repeats gets its answer again.
+    const found = [...left, ...recorded].find((exchange) => !matcher.difference(exchange.request, request));
     if (found) return found;
     const where = left[0] ? `at ${matcher.difference(left[0].request, request)}` : 'as that ends sooner.';
     throw new Unanswerable(`The ${by}'s request no longer matches the recording, ${where}`);

@@ -49,7 +49,7 @@ export interface Stage {
 
 /** The ways for a turn to fail that are the model's doing. */
 const GRADED_ERRORS = ['reply_rejected', 'schema_enforcement_failed'];
-const CLEAN_UP_MS = 10_000;
+const CLEAN_UP_MS = 30_000;
 
 /** One case, played once on one model, and graded. */
 export class Trial {
@@ -57,7 +57,7 @@ export class Trial {
   private readonly account: Account;
   private readonly signal: AbortSignal;
   private readonly seen: Observed[] = [];
-  private fixture: Fixture = {};
+  private fixture?: Promise<Fixture>;
 
   constructor(
     private readonly stage: Stage,
@@ -123,9 +123,8 @@ export class Trial {
 
   private async playAndGrade(): Promise<Failure[]> {
     const { task, scenario } = this.plan;
-    const { given, context } = scenario;
-    this.fixture = (await this.stage.suite.setUp?.({ conversationId: this.id, context, given })) ?? {};
-    await this.play();
+    this.fixture = this.setUp();
+    await this.play(await this.fixture);
 
     const turns = turnsOf(scenario);
     const overall = [task.expect ?? {}, scenario.expect ?? {}];
@@ -140,8 +139,15 @@ export class Trial {
     return failures;
   }
 
-  private async play(): Promise<void> {
-    const { id, account, fixture, seen, signal } = this;
+  private async setUp(): Promise<Fixture> {
+    const { context } = this.plan.scenario;
+    // A copy, so that one trial cannot change what the next starts from.
+    const given = structuredClone(this.plan.scenario.given);
+    return (await this.stage.suite.setUp?.({ conversationId: this.id, context, given })) ?? {};
+  }
+
+  private async play(fixture: Fixture): Promise<void> {
+    const { id, account, seen, signal } = this;
     const { perdure, gateway } = this.stage;
     const { agent, scenario } = this.plan;
     gateway.admit(id, account, 'agent');
@@ -196,12 +202,14 @@ export class Trial {
   /** A turn that is still under way would go on running tools against a fixture that is gone. */
   private async cleanUp(): Promise<void> {
     this.account.stop.abort(new Error('The trial is over.'));
+    const fixture = await this.fixture?.catch(() => undefined);
+    if (!fixture) return;
     const conversation = this.stage.perdure.conversation(this.id);
     const status = await conversation.status().catch(() => undefined);
     try {
       if (status && status.state !== 'idle') await (await conversation.interrupt()).result();
     } finally {
-      await this.fixture.tearDown?.();
+      await fixture.tearDown?.();
     }
   }
 }
