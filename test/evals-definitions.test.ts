@@ -114,7 +114,7 @@ test('a replay looks past any ids, and answers with the new ones', () => {
   );
   fc.assert(
     fc.property(ids, ids, (old, fresh) => {
-      const [recorded, current] = [old, fresh].map((all) => ({ messages: [`Made ${all.join(' and ')}.`] }));
+      const [recorded, current] = [old, fresh].map((all) => ({ messages: [`Made id_${all.join('\\n')}.`] }));
       expect(matcher.difference(recorded, current)).toBeUndefined();
       expect(matcher.difference(recorded, { ...current, system: 'New.' })).toMatch(/^request.system/);
       const system = '00000000-0000-4000-8000-000000000000';

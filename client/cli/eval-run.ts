@@ -78,13 +78,12 @@ async function withOutputAside<T>(work: () => Promise<T>): Promise<T> {
 
 function interruption(): AbortSignal {
   const controller = new AbortController();
-  for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) {
-    process.on(name, () => {
-      if (controller.signal.aborted) process.exit(INTERRUPTED);
-      controller.abort();
-      say('\nStopping. Press Ctrl-C again to stop at once, with no report.');
-    });
-  }
+  for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(name, () => controller.abort());
+  controller.signal.addEventListener('abort', () => {
+    say('\nStopping. Press Ctrl-C again to stop at once, with no report.');
+    // npm passes on a Ctrl-C that this process has already had.
+    setTimeout(() => process.once('SIGINT', () => process.exit(INTERRUPTED)), 500);
+  });
   return controller.signal;
 }
 

@@ -38,10 +38,13 @@ const GRADERS: Graders = {
     return expected.map((given) => {
       const wanted = typeof given === 'string' ? { tool: given } : given;
       const { tool } = wanted;
+      if (lacksTool(agent, tool)) return lacksTool(agent, tool);
       const problems = calls.map((call) => mismatch(call, defined(wanted), tool));
       const found = problems.findIndex((problem, index) => !problem && index >= from);
-      if (found >= 0) from = found + 1;
-      if (found >= 0 || lacksTool(agent, tool)) return lacksTool(agent, tool);
+      if (found >= 0) {
+        from = found + 1;
+        return undefined;
+      }
       const nearest = problems.find((_, index) => index >= from && calls[index]!.tool === tool);
       return nearest ?? `${tool} was not called${from > 0 ? ` after ${calls[from - 1]!.tool}` : ''}.`;
     });

@@ -2,11 +2,12 @@
 import { canonical } from '../stand-in/signatures';
 import { isObject } from './pattern';
 
+// With no word boundaries, as an id may follow a prefix such as "order_", or an escaped line break.
 const RANDOM = [
-  /\bchg_[0-9a-f]+\b/g,
-  /\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b/gi,
+  /chg_[0-9a-f]{16}/g,
+  /[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}/gi,
   // Idempotency keys.
-  /\b[0-9a-f]{24}-\d+-\d+\b/g,
+  /[0-9a-f]{24}-\d+-\d+/g,
 ];
 const MASK = '<volatile>';
 const EXCERPT = 60;
@@ -22,7 +23,7 @@ const mapStrings = <T>(value: T, change: (text: string, field: string) => string
 /** Headers are never recorded, but a body can hold an MCP server's token, or a key that a tool let slip. */
 export const withoutKeys = <T>(value: T): T =>
   mapStrings(value, (text, field) =>
-    field === 'authorization_token' ? '<key>' : text.replace(/\bsk-ant-[\w-]+/g, '<key>'),
+    field === 'authorization_token' ? '<key>' : text.replace(/sk-ant-[\w-]+/g, '<key>'),
   );
 
 export class Matcher {
