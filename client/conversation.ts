@@ -4,7 +4,13 @@ import type { Content } from '../protocol/content';
 import { InvalidInput } from '../protocol/errors';
 import type { LiveEvent } from '../protocol/events';
 import type { Limit, Limits, Outcome, Spend, TurnError } from '../protocol/turn';
-import { idProblem, INTERRUPT_SIGNAL, messageIdProblem, type InterruptSignal } from '../protocol/wire';
+import {
+  conversationIdProblem,
+  idProblem,
+  INTERRUPT_SIGNAL,
+  messageIdProblem,
+  type InterruptSignal,
+} from '../protocol/wire';
 import { toChange } from '../store/changes';
 import type { ConversationRecord } from '../store/conversations';
 import type { Records } from '../store/store';
@@ -44,7 +50,7 @@ export class Conversation<Output = unknown> {
     private readonly session: Session,
     readonly id: string,
   ) {
-    refuse(idProblem('A conversation id', id));
+    refuse(conversationIdProblem(id));
   }
 
   /** Its page in Temporal's web UI, if it is known where that is. */

@@ -1,7 +1,8 @@
 import type { Store } from '../store/store';
 import { pacer } from './poll';
 
-const LONGEST_POLL_MS = 15;
+const LONGEST_POLL_MS = 50;
+const BUSY_POLL_MS = 10;
 /** An event can be dropped, or be committed out of order, so every reader also looks for itself. */
 const LOOK_ANYWAY_MS = 250;
 
@@ -63,7 +64,9 @@ export class Feed {
       const news = await this.store.events.since(seen).catch(() => []);
       const stirred = seen === undefined ? [...this.readers.keys()] : news.map((row) => row.conversationId);
       seen = news.reduce((last, { seq }) => Math.max(last, seq), seen ?? 0);
-      for (const id of stirred) this.readers.get(id)?.forEach((reader) => reader());
+      for (const id of new Set(stirred)) this.readers.get(id)?.forEach((reader) => reader());
+      if (news.some((row) => this.readers.has(row.conversationId)))
+        this.pause = pacer(LONGEST_POLL_MS, BUSY_POLL_MS);
     }
     this.polling = false;
   }

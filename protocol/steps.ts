@@ -81,7 +81,8 @@ export interface ChangeSummary {
   status: ChangeStatus;
   tool: string;
   input: unknown;
-  preview: Preview | string;
+  /** `incomplete` if some of it has been cut. */
+  preview: Preview & { incomplete?: true };
   stagedAt: string;
   expiresAt: string | null;
   deferred?: true;

@@ -1,7 +1,8 @@
 // Text from users, models and tools, made safe to put in front of a person.
 
 /** Controls, and the invisible characters that reorder or hide text. */
-const UNSAFE = /[^\P{Cc}\n\t]|[\u200b\u2028\u2029\u202a-\u202e\u2066-\u2069\ufeff]|[\u{e0000}-\u{e007f}]/gu;
+const UNSAFE =
+  /[^\P{Cc}\n\t]|[\p{Bidi_Control}\u00ad\u200b\u2028\u2029\u2060-\u2064\ufeff]|[\u{e0000}-\u{e007f}]/gu;
 
 const escaped = (text: string): string =>
   text

@@ -83,6 +83,11 @@ export function idProblem(what: string, id: unknown): string | undefined {
     : `${what} must be text of 1 to ${MAX_ID_BYTES} bytes, without control characters.`;
 }
 
+/** A conversation's id goes into the paths of URLs, where no encoding saves `.` or `..`. */
+export const conversationIdProblem = (id: string): string | undefined =>
+  idProblem('A conversation id', id) ??
+  (/^\.\.?$/.test(id) ? `A conversation id cannot be "${id}".` : undefined);
+
 /** A turn takes the id of the message or the change that starts it. */
 export const messageIdProblem = (id: string): string | undefined =>
   idProblem('A message id', id) ??

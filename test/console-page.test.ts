@@ -62,6 +62,8 @@ describeWith('chromium')('the console, in Chromium', () => {
     await press('Approve as edited');
     await sees('That is more than the order.');
     await page.getByLabel('amount').fill('50');
+    await press('Edit as JSON');
+    expect(JSON.parse(await page.getByLabel('The whole input').inputValue())).toEqual({ amount: 50 });
     await press('Approve as edited');
     await page.locator('.badge.applied').waitFor();
     expect(await page.locator('.card').innerText()).toMatch(
@@ -89,7 +91,8 @@ describeWith('chromium')('the console, in Chromium', () => {
   });
 
   test('markup from a user, a model or a tool is shown as text', async () => {
-    const markup = (from: string) => `<img src=x onerror="throw 1"><b id="live">${from}</b></script>\u202e`;
+    const markup = (from: string) =>
+      `<img src=x onerror="throw 1"><b id="live">${from}</b></script>\u202e\u200f`;
     const preview = () => ({
       title: markup('title'),
       details: markup('details'),
@@ -116,13 +119,13 @@ describeWith('chromium')('the console, in Chromium', () => {
     await page.locator('.card .facts a').first().click();
     await page.locator('.call summary').first().click();
     await press('Edit');
-    await sees(id.slice(0, -1));
+    await sees(id.slice(0, -2));
     const shown = await page.locator('main').innerText();
     for (const from of 'title details target field from to result key input reply user context since'.split(
       ' ',
     ))
       expect(shown).toContain(`>${from}</b></script>\\u202e`);
-    expect(shown).not.toContain('\u202e');
+    expect(shown).not.toMatch(/[\u202e\u200f]/);
     expect(await page.locator('img, #live').count()).toBe(0);
   });
 
@@ -168,6 +171,27 @@ describeWith('chromium')('the console, in Chromium', () => {
     await press('It did not');
     await page.locator('.badge.failed').waitFor();
     expect(await page.locator('.card').count()).toBe(1);
+  });
+
+  test('a click that was meant for another place approves nothing, and a decision that loses says so', async () => {
+    const { perdure, approvals, change, conversation, statusOf } = await parked();
+    const { url } = await consoleFor(perdure);
+    const { page, press, sees } = await open(`${url}/#token=${SECRETS.ops}`);
+    await page.locator('.actions [aria-disabled=false]').waitFor();
+    const clicksOnceItMoves = page.evaluate(`new Promise((done) => new MutationObserver(() => {
+      document.querySelector('[aria-disabled=true]')?.dispatchEvent(new MouseEvent('click', { detail: 1 })) && done();
+    }).observe(document.body, { attributes: true, subtree: true }))`);
+    await (await conversation.send('This pushes the buttons down.')).result();
+    await clicksOnceItMoves;
+    await press('Reject');
+    expect(await statusOf(change)).toBe('pending');
+
+    await page.route(/reject$/, async (route) => {
+      await approvals.approve(change.id, { by: 'lead' });
+      await route.continue();
+    });
+    await press('Reject');
+    await sees('Your decision did not count. It was already approved by lead.');
   });
 
   test('another site cannot approve with a cookie, or frame the page; a reader sees no buttons', async () => {

@@ -76,7 +76,7 @@ describeWith('chromium')("Temporal's web UI, in Chromium", () => {
     const dialog = page.getByRole('dialog');
     await dialog.getByRole('button', { name: 'Select a signal' }).click();
     await dialog.getByRole('option', { name: 'approval' }).click();
-    await dialog.locator('.cm-content').fill(data.replace('your name', 'on-call'));
+    await dialog.locator('.cm-content').fill(data.replace('temporal-ui', 'on-call'));
     await dialog.getByRole('button', { name: 'Submit' }).click();
     expect((await turn.result()).text).toBe('Done.');
     expect(order.refunded).toEqual([100]);

@@ -1,7 +1,8 @@
 import { DefaultLogger, makeTelemetryFilterString, Runtime } from '@temporalio/worker';
 import type { LogEntry, LogLevel, RuntimeOptions } from '@temporalio/worker';
+import { configure } from 'safe-stable-stringify';
 import { messageOf, SetupFailed } from '../protocol/errors';
-import { asJson, oneLine } from '../protocol/text';
+import { oneLine, plain } from '../protocol/text';
 
 export interface TelemetryOptions extends Omit<RuntimeOptions, 'logger'> {
   /** Defaults to `INFO`. */
@@ -14,21 +15,21 @@ export interface TelemetryOptions extends Omit<RuntimeOptions, 'logger'> {
 
 export type LogRecord = { time: string; level: string; message: string } & Record<string, unknown>;
 
-/** Only what is known to hold no content and no key gets into a log. */
-const FIELDS = [
-  ...['agent', 'workflowId', 'turnId', 'changeId', 'tool', 'status', 'outcome', 'modelCalls', 'costUsd'],
-  ...[
-    'activityType',
-    'attempt',
-    'durationMs',
-    'signal',
-    'errorType',
-    'taskQueue',
-    'state',
-    'store',
-    'agents',
-  ],
+/** Of what Temporal's SDK attaches to a record, only this is kept: the rest is noise, or may hold content. */
+const SDK_FIELDS = [
+  'workflowId',
+  'activityType',
+  'attempt',
+  'durationMs',
+  'taskQueue',
+  'state',
+  'store',
+  'agents',
 ];
+/** What it attaches to the records of an activity or a workflow, whose own fields are kept. */
+const NOISE = /^(sdkComponent|namespace|taskToken|isLocal|activityId|workflowType|(workflowR|r)unId|error)$/;
+
+const stringify = configure({ deterministic: false });
 
 /** Sets up Temporal's runtime, which a process has one of, so it has to come before any worker or connection. */
 export function installTelemetry({
@@ -53,12 +54,21 @@ export function installTelemetry({
 }
 
 function toRecord({ level, message, timestampNanos, meta = {} }: LogEntry): LogRecord {
-  // An error's message may quote a user, a model or a tool. It is in the history, where codecs cover it.
-  const { type, name } = Object(meta.error) as { type?: unknown; name?: unknown };
-  const known: Record<string, unknown> = { errorType: type ?? name, ...meta };
-  const fields = FIELDS.filter((field) => known[field] !== undefined).map((field) => [field, known[field]]);
+  const { sdkComponent, workflowId, error } = meta as Record<string, unknown>;
+  const isAuthored = sdkComponent === 'activity' || sdkComponent === 'workflow';
+  const fields = Object.entries(meta).filter(([field]) =>
+    isAuthored ? !NOISE.test(field) : SDK_FIELDS.includes(field),
+  );
+  const { type, name } = Object(error) as { type?: unknown; name?: unknown };
+  if (error) fields.push(['errorType', type ?? name]);
+  // In a conversation an error may quote a user, a model or a tool. History has it, where codecs cover it.
+  if (error && !workflowId && !meta.runId) fields.push(['error', messageOf(error)]);
   const time = new Date(Number(timestampNanos / 1_000_000n)).toISOString();
-  return { time, level: level.toLowerCase(), message, ...(Object.fromEntries(fields) as object) };
+  const own = { time, level: level.toLowerCase(), message };
+  return {
+    ...own,
+    ...Object.fromEntries(fields.filter(([field, value]) => value !== undefined && !(field in own))),
+  };
 }
 
 /** Words for a person at a terminal, and JSON for anything else. */
@@ -67,6 +77,6 @@ function write(record: LogRecord): void {
   const pairs = Object.entries(fields).map(([field, value]) => `${field}=${String(value)}`);
   const line = process.stderr.isTTY
     ? oneLine([time.slice(11, 19), level, message, ...pairs].join('  '))
-    : asJson(record);
+    : plain(stringify(record) ?? '');
   process.stderr.write(`${line}\n`);
 }

@@ -3,7 +3,7 @@ import type { Decision } from '../protocol/change';
 import { cut } from '../protocol/content';
 import type { ChangeSummary, PlannedCall } from '../protocol/steps';
 import type { Activities } from './activities';
-import { label, titleOf } from './labels';
+import { label } from './labels';
 import { newTurn, type Turn } from './turn';
 
 const MOST_QUEUED_DECISIONS = 500;
@@ -67,7 +67,7 @@ export class Desk {
       const stirred = (): boolean => this.decisions.length > 0 || this.nextToExpire() !== due;
       if (!due) await condition(stirred);
       else if (!stirred()) {
-        const summary = label(`Waiting for approval of ${due.id}: ${titleOf(due)}`);
+        const summary = label(`Waiting for approval of ${due.id}: ${due.preview.title}`);
         await condition(stirred, Math.max(1, deadlineOf(due) - Date.now()), { summary });
       }
 

@@ -4,7 +4,6 @@ import type { ChangeSummary } from '../protocol/steps';
 import { asJson, dollars, oneLine } from '../protocol/text';
 import type { Ending } from '../protocol/turn';
 import { APPROVAL_SIGNAL, type WorkflowStatus } from '../protocol/wire';
-import { titleOf } from './labels';
 
 /** What the details tell besides the status. It is carried when the run continues as new. */
 export interface Recap {
@@ -45,24 +44,24 @@ export function details({ state, agent, pending, ignored }: WorkflowStatus, reca
 
 function card(change: ChangeSummary): string {
   const { id, tool, input, preview, expiresAt } = change;
-  const facts =
-    typeof preview === 'string'
-      ? [code(preview)]
-      : [
-          ...preview.changes.map(
-            ({ target, field, from, to }) =>
-              `${code(target)} ${code(field)}: ${code(asJson(from))} → ${code(asJson(to))}`,
-          ),
-          ...(preview.details ? [code(preview.details)] : []),
-        ];
+  const facts = [
+    ...preview.changes.map(
+      ({ target, field, from, to }) =>
+        `${code(target)} ${code(field)}: ${code(asJson(from))} → ${code(asJson(to))}`,
+    ),
+    ...(preview.details ? [code(preview.details)] : []),
+    ...(preview.incomplete || typeof input === 'string'
+      ? [`**This is not all of it.** See the console, or \`perdure approvals ${id}\`.`]
+      : []),
+  ];
   return [
-    `### Pending: ${code(titleOf(change))}`,
+    `### Pending: ${code(preview.title)}`,
     ...facts.map((fact) => `- ${fact}`),
     `- Runs ${code(tool)} with ${code(typeof input === 'string' ? input : asJson(input))}`,
     `- ${expiresAt ? `Expires ${expiresAt.slice(0, 16).replace('T', ' ')} UTC` : 'Never expires'}`,
-    `\nUnder More Actions, send the signal \`${APPROVAL_SIGNAL}\` with this data, or with \`"reject"\`:\n`,
+    `\nUnder More Actions, send the signal \`${APPROVAL_SIGNAL}\` with this data. Put your name in \`by\`, and \`"reject"\` to turn it down.\n`,
     '```json',
-    asJson({ changeId: id, decision: 'approve', by: 'your name' }, 2),
+    asJson({ changeId: id, decision: 'approve', by: 'temporal-ui' }, 2),
     '```',
   ].join('\n');
 }

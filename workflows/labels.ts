@@ -1,6 +1,6 @@
 // What the rows of the web UI's timeline say.
 import { cut, textOf } from '../protocol/content';
-import type { ChangeSummary, PlannedCall } from '../protocol/steps';
+import type { PlannedCall } from '../protocol/steps';
 import { oneLine } from '../protocol/text';
 import type { Turn } from './turn';
 
@@ -22,6 +22,3 @@ export function gist({ input }: PlannedCall): string {
     .map(([name, value]) => `${name}: ${cut(JSON.stringify(value), VALUE_CHARACTERS)}`)
     .join(', ');
 }
-
-export const titleOf = ({ preview, tool }: ChangeSummary): string =>
-  typeof preview === 'string' ? tool : preview.title;

@@ -15,12 +15,12 @@ export interface RunAgentOptions extends Omit<ChildWorkflowOptions, 'workflowId'
 }
 
 /** From a workflow of your own: has an agent answer one message, as a child workflow. */
-export function runAgent(
+export function runAgent<Output = unknown>(
   agent: string,
   message: Content,
   { id = uuid4(), context, ...options }: RunAgentOptions = {},
-): Promise<TurnResult> {
-  return executeChild<(input: ConversationInput) => Promise<TurnResult>>(WORKFLOW_TYPE, {
+): Promise<TurnResult<Output>> {
+  return executeChild<(input: ConversationInput) => Promise<TurnResult<Output>>>(WORKFLOW_TYPE, {
     taskQueue: DEFAULT_TASK_QUEUE,
     ...options,
     workflowId: WORKFLOW_ID_PREFIX + id,

@@ -192,7 +192,7 @@ function checkStart(input: RunInput | undefined): string {
   const { workflowId } = workflowInfo();
   const id = workflowId.slice(wire.WORKFLOW_ID_PREFIX.length);
   const problem = workflowId.startsWith(wire.WORKFLOW_ID_PREFIX)
-    ? (wire.idProblem('A conversation id', id) ??
+    ? (wire.conversationIdProblem(id) ??
       wire.idProblem('"agent"', input?.agent) ??
       (input?.message == null ? undefined : wire.messageProblem({ content: input.message })))
     : `The workflow id must be "${wire.WORKFLOW_ID_PREFIX}<conversation id>".`;

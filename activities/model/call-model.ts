@@ -81,6 +81,7 @@ export async function callModel(runtime: Runtime, call: ModelCall): Promise<Repl
     const position = step.window.start + step.window.entries.length;
     for (const [index, { name }] of callsIn(entry.content).entries()) {
       if (entry.reply.calls.some(({ at }) => at[1] === index)) continue;
+      runtime.metrics.toolCall({ agent: agent.name, tool: 'unknown' }, { state: 'done', error: '' });
       await tx.calls.save(id, [position, index], { result: errorResult(NOTES.noSuchTool(name)) });
     }
     return { ...entry.reply, spentUsd: (await conversationIn(tx, id)).costUsd };

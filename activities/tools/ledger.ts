@@ -57,11 +57,28 @@ export const summaryOf = ({
   status,
   tool,
   input: glimpse(input),
-  preview: glimpse(preview, PREVIEW_CHARACTERS),
+  preview: abridged(preview),
   stagedAt,
   expiresAt,
   deferred: internal.deferred || undefined,
 });
+
+/** Cut field by field, so that long details cannot push out the changes. */
+function abridged(preview: Preview): ChangeSummary['preview'] {
+  if (JSON.stringify(preview).length <= PREVIEW_CHARACTERS) return preview;
+  const changes = preview.changes.slice(0, 10).map(({ target, field, from, to }) => ({
+    target: cut(target, 40),
+    field: cut(field, 40),
+    from: glimpse(from, 60),
+    to: glimpse(to, 60),
+  }));
+  return {
+    title: cut(preview.title, 200),
+    details: preview.details && cut(preview.details, 300),
+    changes,
+    incomplete: true,
+  };
+}
 
 /** Where a call stands, as the workflow is told. */
 export function stateOf({ record, change }: Standing): CallState {

@@ -60,15 +60,16 @@ export async function endTurn(runtime: Runtime, request: EndTurn): Promise<Backl
 }
 
 function report(
-  { metrics }: Runtime,
+  { metrics, agents }: Runtime,
   conversation: ConversationRecord,
   turn: TurnRecord,
   result: TurnResult,
 ): void {
-  const { agent } = conversation;
+  // A name that no agent has is only a caller's text.
+  const agent = agents.has(conversation.agent) ? conversation.agent : 'unknown';
   const { turnId, outcome, error, usage, costUsd } = result;
   metrics.turn({ agent, outcome });
-  traceTurn(conversation, turn.startedAt, result);
+  traceTurn({ ...conversation, agent }, turn.startedAt, result);
   const fields = { agent, turnId, outcome, errorType: error?.type, modelCalls: usage.model_calls, costUsd };
   log[outcome === 'failed' ? 'warn' : 'info']('Turn ended', fields);
 }

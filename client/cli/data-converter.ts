@@ -1,6 +1,5 @@
-import { resolve } from 'node:path';
 import type { DataConverter } from '@temporalio/common';
-import { messageOf, SetupFailed } from '../../protocol/errors';
+import { SetupFailed } from '../../protocol/errors';
 
 const FIELDS = ['payloadCodecs', 'payloadConverterPath', 'failureConverterPath', 'externalStorage'];
 
@@ -8,15 +7,11 @@ const FIELDS = ['payloadCodecs', 'payloadConverterPath', 'failureConverterPath',
 export async function loadDataConverter(): Promise<DataConverter | undefined> {
   const path = process.env.PERDURE_DATA_CONVERTER;
   if (!path) return undefined;
-  const refuse = (problem: string): never => {
-    throw new SetupFailed(`PERDURE_DATA_CONVERTER is ${path}. ${problem}`);
-  };
-  const { createJiti } = await import('jiti');
-  const exported = await createJiti(resolve(path))
-    .import<DataConverter>(resolve(path), { default: true })
-    .catch((error) => refuse(`It cannot be loaded: ${messageOf(error).split('\n')[0]}`));
+  const { loadDefault } = await import('../../workers/load-default.js');
+  const exported = await loadDefault(path, 'data converter, as PERDURE_DATA_CONVERTER');
+  if (FIELDS.some((field) => field in Object(exported))) return exported as DataConverter;
   // Going on without the codecs would put content into history in the clear.
-  if (!FIELDS.some((field) => field in Object(exported)))
-    refuse('Its default export must be a Temporal data converter, such as { payloadCodecs: [codec] }.');
-  return exported;
+  throw new SetupFailed(
+    `${path} must export a Temporal data converter as its default, such as { payloadCodecs: [codec] }.`,
+  );
 }

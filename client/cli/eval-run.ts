@@ -1,15 +1,13 @@
-import { statSync } from 'node:fs';
-import { resolve } from 'node:path';
-import { DefaultLogger, Runtime } from '@temporalio/worker';
 import { SingleBar } from 'cli-progress';
-import { createJiti } from 'jiti';
-import { InvalidDefinition, messageOf } from '../../protocol/errors';
+import { InvalidDefinition } from '../../protocol/errors';
 import { formatOutline, formatReport, usd } from '../../testing/evals/format-report';
 import type { RunOptions } from '../../testing/evals/plan';
 import { runSuite } from '../../testing/evals/run-suite';
 import type { Suite } from '../../testing/evals/suite';
+import { loadDefault } from '../../workers/load-default';
+import { installTelemetry } from '../../workers/telemetry';
 import { report, type Output } from './options';
-import { oneLine, say } from './terminal';
+import { say } from './terminal';
 
 export interface EvalOptions
   extends Output, Pick<RunOptions, 'record' | 'replay' | 'trials' | 'concurrency'> {
@@ -28,11 +26,7 @@ export async function evaluate(file: string, given: EvalOptions): Promise<number
   const { json, model: models, task: tasks, maxCost: maxCostUsd, ...options } = given;
   // The run has no use for them, and this way the suite's own code cannot come by them either.
   for (const name of Object.keys(process.env)) if (PRODUCTION_SETTINGS.test(name)) delete process.env[name];
-  Runtime.install({
-    logger: new DefaultLogger('ERROR', ({ message }) => say(oneLine(message))),
-    telemetryOptions: { logging: { filter: { core: 'ERROR', other: 'ERROR' }, forward: {} } },
-    shutdownSignals: [],
-  });
+  installTelemetry({ logLevel: 'ERROR', shutdownSignals: [] });
 
   const result = await withOutputAside(async () => {
     const suite = await loadSuite(file);
@@ -53,20 +47,11 @@ export async function evaluate(file: string, given: EvalOptions): Promise<number
 }
 
 async function loadSuite(path: string): Promise<Suite> {
-  const file = resolve(path);
-  const advice = 'Give a TypeScript or JavaScript file with: export default defineSuite({ ... })';
-  if (!/\.[cm]?[jt]sx?$/.test(file) || !statSync(file, { throwIfNoEntry: false })?.isFile()) {
-    throw new InvalidDefinition(`There is no suite at ${file}. ${advice}`);
-  }
-  const suite = await createJiti(file)
-    .import(file, { default: true })
-    .catch((cause: unknown) => {
-      const line = /^:\d+/.exec(String((Object(cause) as Error).stack).split(file)[1] ?? '')?.[0] ?? '';
-      const problem = messageOf(cause).replace(/\nRequire stack:.*/s, '');
-      throw new InvalidDefinition(`Cannot load ${path}${line}. ${problem}`, { cause });
-    });
-  if (!('tasks' in Object(suite))) throw new InvalidDefinition(`${path} exports no suite. ${advice}`);
-  return suite as Suite;
+  const suite = /\.jsonl?$/.test(path) ? undefined : await loadDefault(path, 'suite');
+  if ('tasks' in Object(suite)) return suite as Suite;
+  throw new InvalidDefinition(
+    `${path} exports no suite. Give a TypeScript or JavaScript file with: export default defineSuite({ ... })`,
+  );
 }
 
 /** What a suite or a tool prints goes to standard error, so that standard output holds only the report. */

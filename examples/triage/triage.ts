@@ -11,7 +11,9 @@ export interface Triaged {
   costUsd: number;
 }
 
-export type Ask = (pass: Pass) => Promise<Pick<TurnResult, 'outcome' | 'output' | 'error' | 'costUsd'>>;
+export type Ask = (
+  pass: Pass,
+) => Promise<Pick<TurnResult<Labels>, 'outcome' | 'output' | 'error' | 'costUsd'>>;
 
 /** The cheap model first. The strong one only if that is unsure or gives nothing usable, and the ceiling allows. */
 export async function triage(text: string, ceilingUsd: number, ask: Ask): Promise<Triaged> {
@@ -26,7 +28,7 @@ export async function triage(text: string, ceilingUsd: number, ask: Ask): Promis
     const { outcome, output, error, costUsd } = await ask(pass);
     result.models.push(pass.model);
     result.costUsd += costUsd ?? most;
-    result.labels = (output as Labels | undefined) ?? result.labels;
+    result.labels = output ?? result.labels;
     if (result.labels?.sure) return result;
     // An outage or a bad key is no reason to pay for a stronger model.
     if (outcome === 'failed') return { ...result, needsPerson: error?.message ?? 'The call failed.' };

@@ -6,6 +6,7 @@ import {
   workflowInfo,
 } from '@temporalio/workflow';
 import { runAgent } from 'perdure/workflow';
+import type { Labels } from './agents';
 import { DEFAULT_CEILING_USD } from './budget';
 import type { Ticket, TicketActivities } from './tickets';
 import { triage, type Ask } from './triage';
@@ -43,7 +44,7 @@ export async function triageBacklog(backlog: Backlog = {}): Promise<number> {
 function about({ id, text }: Ticket): Ask {
   const { taskQueue, runId } = workflowInfo();
   return ({ agent }) =>
-    runAgent(agent, text, { id: `${agent}-${id}-${runId}`, taskQueue }).catch((error: unknown) => {
+    runAgent<Labels>(agent, text, { id: `${agent}-${id}-${runId}`, taskQueue }).catch((error: unknown) => {
       // One conversation that somebody terminates must not take the backlog with it.
       if (!(error instanceof ChildWorkflowFailure) || isCancellation(error)) throw error;
       return { outcome: 'failed', error: { type: error.name, message: error.message }, costUsd: null };

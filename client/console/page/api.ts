@@ -42,9 +42,11 @@ export async function call<T>(path: string, body?: object): Promise<T> {
     throw new Error('The console cannot be reached.');
   });
   const value = (await response.json().catch(() => undefined)) as
-    { error?: Error; refusal?: string } | undefined;
+    { error?: { type: string; message: string }; refusal?: string } | undefined;
   if (value && (response.ok || value.refusal)) return value as T;
-  throw new Error(value?.error?.message ?? `The server answered with status ${response.status}.`);
+  const { type: name = 'Error', message = `The server answered with status ${response.status}.` } =
+    value?.error ?? {};
+  throw Object.assign(new Error(message), { name });
 }
 
 /** Follows a stream, resuming after any break, and says whether it is connected. */

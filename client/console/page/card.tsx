@@ -1,16 +1,16 @@
 import type { VNode } from 'preact';
-import { useContext, useRef } from 'preact/hooks';
+import { useContext, useRef, useState } from 'preact/hooks';
 import type { Preview } from '../../../protocol/change';
 import { asJson, oneLine, plain } from '../../../protocol/text';
-import type { ChangeView } from '../../approvals';
+import type { ChangeView, Receipt } from '../../approvals';
 import { conversationPath, MeContext } from './api';
 import { Deciding } from './deciding';
-import { Badge, HistoryLink, Time } from './parts';
+import { Badge, HistoryLink, Problem, Time } from './parts';
 
 const SOON_MS = 60 * 60_000;
-const SHORT_INPUT = 100;
+const SHORT_VALUE = 100;
+const LONG_VALUE = 600;
 
-/** Values are shown as JSON, so that "5" and 5, or a blank and nothing, cannot be mistaken for each other. */
 export function Card({ change, onDecided }: { change: ChangeView; onDecided(now: ChangeView): void }): VNode {
   const { id, status, preview, tool, input, proposed, context, expiresAt, saidSince, history, decisions } =
     change;
@@ -21,6 +21,12 @@ export function Card({ change, onDecided }: { change: ChangeView; onDecided(now:
   const decided = history.findLast((entry) => entry.by);
   const queued = decisions.find(({ taken }) => !taken);
   const needsPerson = status === 'pending' || status === 'uncertain';
+  const [refusal, setRefusal] = useState<string>();
+  const done = (receipt?: Receipt): void => {
+    card.current?.focus({ preventScroll: true });
+    setRefusal(receipt?.refusal && `Your decision did not count. ${receipt.refusal}`);
+    if (receipt) onDecided(receipt);
+  };
 
   return (
     <article class={`card panel ${needsPerson ? '' : 'over'}`} tabIndex={-1} ref={card} aria-labelledby={id}>
@@ -59,15 +65,13 @@ export function Card({ change, onDecided }: { change: ChangeView; onDecided(now:
       <dl>
         <dt>Runs</dt>
         <dd>
-          <code>
-            <b>{tool}</b> {asJson(input, asJson(input).length > SHORT_INPUT ? 2 : 0)}
-          </code>
+          <b>{tool}</b> <Value value={input} />
         </dd>
         {proposed && (
           <>
             <dt>Edited from</dt>
             <dd>
-              <code>{asJson(proposed.input)}</code>
+              <Value value={proposed.input} />
             </dd>
           </>
         )}
@@ -75,7 +79,7 @@ export function Card({ change, onDecided }: { change: ChangeView; onDecided(now:
           <>
             <dt>Context</dt>
             <dd>
-              <code>{asJson(context)}</code>
+              <Value value={context} />
             </dd>
           </>
         )}
@@ -93,7 +97,7 @@ export function Card({ change, onDecided }: { change: ChangeView; onDecided(now:
 
       <footer>
         {needsPerson && mayDecide && !queued ? (
-          <Deciding change={change} onDone={(now) => (card.current?.focus(), now && onDecided(now))} />
+          <Deciding change={change} onDone={done} />
         ) : (
           <p role="status" class="quiet">
             {queued &&
@@ -105,6 +109,7 @@ export function Card({ change, onDecided }: { change: ChangeView; onDecided(now:
           </p>
         )}
       </footer>
+      <Problem text={refusal} />
     </article>
   );
 }
@@ -112,7 +117,7 @@ export function Card({ change, onDecided }: { change: ChangeView; onDecided(now:
 function Changes({ changes }: Pick<Preview, 'changes'>): VNode | null {
   if (changes.length === 0) return null;
   return (
-    <table class="changes">
+    <table class={`changes ${changes.some(({ from, to }) => asJson([from, to]).length > 40) ? 'wordy' : ''}`}>
       <thead>
         <tr>
           <th>What</th>
@@ -126,11 +131,44 @@ function Changes({ changes }: Pick<Preview, 'changes'>): VNode | null {
             <td>
               {oneLine(target)} <span class="quiet">{oneLine(field)}</span>
             </td>
-            <td>{from === undefined ? '—' : <del>{asJson(from)}</del>}</td>
-            <td>{to === undefined ? '—' : <ins>{asJson(to)}</ins>}</td>
+            <td>
+              {from === undefined ? (
+                '—'
+              ) : (
+                <del>
+                  <Value value={from} />
+                </del>
+              )}
+            </td>
+            <td>
+              {to === undefined ? (
+                '—'
+              ) : (
+                <ins>
+                  <Value value={to} />
+                </ins>
+              )}
+            </td>
           </tr>
         ))}
       </tbody>
     </table>
+  );
+}
+
+/** As JSON, so that "5" and 5, or a blank and nothing, cannot be mistaken for each other. Line breaks are real. */
+function Value({ value }: { value: unknown }): VNode {
+  const { length } = asJson(value);
+  const text = asJson(value, length > SHORT_VALUE ? 2 : 0).replace(/\\./g, (escape) =>
+    escape === '\\n' ? '↵\n' : escape,
+  );
+  if (length <= LONG_VALUE) return <code>{text}</code>;
+  return (
+    <>
+      <small>{length.toLocaleString()} characters: scroll for all of them</small>
+      <pre class="long" tabIndex={0}>
+        {text}
+      </pre>
+    </>
   );
 }

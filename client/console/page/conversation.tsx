@@ -7,7 +7,7 @@ import type { ConversationStatus } from '../../conversation';
 import { withEvent, type Draft } from '../../draft';
 import type { TranscriptMessage } from '../../transcript';
 import { call, conversationPath, MeContext, useEvents } from './api';
-import { Card } from './card';
+import { useCards } from './cards';
 import { Composer } from './composer';
 import { useAction, useLoaded, useWindowEvent } from './hooks';
 import { Badge, HistoryLink, Problem } from './parts';
@@ -24,20 +24,22 @@ const REFRESH_MS = 3000;
 const REREAD = 40;
 const NEAR_END_PX = 80;
 
-async function load(id: string, known: TranscriptMessage[] = []): Promise<Snapshot> {
-  const from = known.at(-REREAD)?.position ?? 0;
+async function load(id: string, last?: Snapshot): Promise<Snapshot> {
   // The status first, so that a turn is never shown as over without its reply.
   const status = await call<ConversationStatus>(conversationPath(id));
-  const [fresh, changes] = await Promise.all([
-    call<TranscriptMessage[]>(`${conversationPath(id)}/messages?from=${from}`),
-    call<ChangeView[]>(`/approvals?conversationId=${encodeURIComponent(id)}`),
-  ]);
+  const changes = await call<ChangeView[]>(`/approvals?conversationId=${encodeURIComponent(id)}`);
+  const known = last?.messages ?? [];
+  const isStill = status.state !== 'running' && JSON.stringify(status) === JSON.stringify(last?.status);
+  if (isStill) return { status, changes, messages: known };
+
+  const from = known.at(-REREAD)?.position ?? 0;
+  const fresh = await call<TranscriptMessage[]>(`${conversationPath(id)}/messages?from=${from}`);
   return { status, changes, messages: [...known.filter(({ position }) => position < from), ...fresh] };
 }
 
 export function ConversationView({ id }: { id: string }): VNode {
   const path = conversationPath(id);
-  const { value, problem, reload } = useLoaded<Snapshot>((last) => load(id, last?.messages), REFRESH_MS);
+  const { value, problem, reload } = useLoaded<Snapshot>((last) => load(id, last), REFRESH_MS);
   const [draft, setDraft] = useState<Draft>();
   const [sent, setSent] = useState<Record<string, string>[]>([]);
   const control = useAction();
@@ -46,6 +48,7 @@ export function ConversationView({ id }: { id: string }): VNode {
     setDraft((last) => withEvent(last, event));
     if (event.type !== 'text' || event.turnId !== draft?.turnId) reload();
   });
+  const { cards, clearDecided } = useCards(value?.changes);
   useKeepingToTheEnd();
   if (!value)
     return (
@@ -54,7 +57,7 @@ export function ConversationView({ id }: { id: string }): VNode {
       </main>
     );
 
-  const { status, messages, changes } = value;
+  const { status, messages } = value;
   const { state, outcome, error } = status;
   const isStored = messages.some(
     ({ kind, turnId, step }) => kind === 'response' && turnId === draft?.turnId && step === draft.step,
@@ -69,6 +72,7 @@ export function ConversationView({ id }: { id: string }): VNode {
   const send = async (message: Record<string, string>): Promise<void> => {
     await call(`${path}/messages`, message);
     setSent([...queued, message]);
+    clearDecided?.();
     reload();
   };
 
@@ -95,9 +99,7 @@ export function ConversationView({ id }: { id: string }): VNode {
         {queued.map(({ message }) => (
           <Bubble role="user" text={message!} unfinished />
         ))}
-        {changes.map((change) => (
-          <Card key={change.id} change={change} onDecided={reload} />
-        ))}
+        {cards}
         {stoppedShort && (
           <p class="notice">
             The turn ended: {outcome.replace('_', ' ')}. {oneLine(error?.message ?? '')}

@@ -1,77 +1,105 @@
 import type { VNode } from 'preact';
-import { useState } from 'preact/hooks';
+import { useRef, useState } from 'preact/hooks';
 import type { ChangeView, Receipt } from '../../approvals';
 import { call } from './api';
 import { formFor } from './editor';
-import { useAction } from './hooks';
-import { focused, Problem, submitting } from './parts';
+import { useAction, useSteady } from './hooks';
+import { fieldsOf, focused, Problem, submitting } from './parts';
 
-type Mode = 'choose' | 'edit' | 'editJson' | 'reject';
+type Mode = { is: 'choose' | 'reject' } | { is: 'edit'; input: unknown; whole: boolean };
 
 /** The buttons and forms of a card. `onDone` hears of a decision, or with nothing of a form that was closed. */
-export function Deciding({ change, onDone }: { change: ChangeView; onDone(now?: ChangeView): void }): VNode {
-  const [mode, setMode] = useState<Mode>('choose');
+export function Deciding({ change, onDone }: { change: ChangeView; onDone(receipt?: Receipt): void }): VNode {
+  const [mode, setMode] = useState<Mode>({ is: 'choose' });
   const { busy, problem, act } = useAction();
-  const form = formFor(change.input, mode === 'editJson');
+  const buttons = useRef<HTMLDivElement>(null);
+  const steady = useSteady(buttons);
 
+  const close = (receipt?: Receipt): void => (setMode({ is: 'choose' }), onDone(receipt));
   const send = (verb: string, body: () => object = () => ({})): void =>
     act(async () => {
       const receipt = await call<Receipt>(`/approvals/${change.id}/${verb}`, body());
       if (receipt.refusal && receipt.status === change.status) throw new Error(receipt.refusal);
-      setMode('choose');
-      onDone(receipt);
+      close(receipt);
     });
-  const submit = (typed: Record<string, string>): void =>
-    mode === 'reject'
-      ? send('reject', () => ({ reason: typed.reason || undefined }))
-      : send('approve', () => ({ input: form.read(typed) }));
-  const cancel = (): void => (setMode('choose'), onDone());
 
-  if (change.status === 'uncertain') {
-    return (
-      <fieldset class="actions" disabled={busy}>
-        <button onClick={() => send('settle', () => ({ applied: true }))}>It took effect</button>
-        <button onClick={() => send('settle', () => ({ applied: false }))}>It did not</button>
-        <Problem text={problem} />
-      </fieldset>
+  if (mode.is === 'choose') {
+    // A click on a button that has only just got there was meant for something else. A key goes by the focus.
+    const button = (label: string, verb: string, body?: object, props?: object): VNode => (
+      <button
+        aria-disabled={!steady}
+        onClick={({ detail }) => (steady || detail === 0) && send(verb, () => body ?? {})}
+        {...props}
+      >
+        {label}
+      </button>
     );
-  }
-  if (mode === 'choose') {
     return (
-      <div class="actions" aria-busy={busy}>
-        <button class="primary" aria-keyshortcuts="a" onClick={() => send('approve')}>
-          Approve
-        </button>
-        <button aria-keyshortcuts="e" onClick={() => setMode('edit')}>
-          Edit
-        </button>
-        <button class="danger" aria-keyshortcuts="r" onClick={() => setMode('reject')}>
-          Reject
-        </button>
+      <div class="actions" aria-busy={busy} ref={buttons}>
+        {change.status === 'uncertain' ? (
+          <>
+            {button('It took effect', 'settle', { applied: true })}
+            {button('It did not', 'settle', { applied: false })}
+          </>
+        ) : (
+          <>
+            {button('Approve', 'approve', {}, { class: 'primary', 'aria-keyshortcuts': 'a' })}
+            <button
+              aria-keyshortcuts="e"
+              onClick={() => setMode({ is: 'edit', input: change.input, whole: false })}
+            >
+              Edit
+            </button>
+            <button class="danger" aria-keyshortcuts="r" onClick={() => setMode({ is: 'reject' })}>
+              Reject
+            </button>
+          </>
+        )}
         <Problem text={problem} />
       </div>
     );
   }
+
+  const edit = mode.is === 'edit' && { ...mode, ...formFor(mode.input, mode.whole) };
+  const submit = (typed: Record<string, string>): void => {
+    if (!edit) return send('reject', () => ({ reason: typed.reason || undefined }));
+    send('approve', () => {
+      const input = edit.read(typed);
+      return JSON.stringify(input) === JSON.stringify(change.input) ? {} : { input };
+    });
+  };
+  const editWhole = ({ currentTarget }: Event): void =>
+    act(
+      () =>
+        edit &&
+        setMode({
+          is: 'edit',
+          whole: true,
+          input: edit.read(fieldsOf((currentTarget as HTMLButtonElement).form!)),
+        }),
+    );
+
   return (
-    <form key={mode} onSubmit={submitting(submit)} onKeyDown={({ key }) => key === 'Escape' && cancel()}>
-      {mode === 'reject' && (
+    <form
+      key={edit && edit.whole}
+      onSubmit={submitting(submit)}
+      onKeyDown={({ key }) => key === 'Escape' && close()}
+    >
+      {edit ? (
+        edit.fields
+      ) : (
         <label>
           Reason, which Claude is told <input name="reason" ref={focused} />
         </label>
       )}
-      {mode !== 'reject' && form.fields}
       <Problem text={problem} />
       <div class="actions" aria-busy={busy}>
-        {mode === 'reject' ? (
-          <button class="primary danger">Reject</button>
-        ) : (
-          <button class="primary">Approve as edited</button>
-        )}
-        <button type="button" onClick={cancel}>
+        <button class={edit ? 'primary' : 'primary danger'}>{edit ? 'Approve as edited' : 'Reject'}</button>
+        <button type="button" onClick={() => close()}>
           Cancel
         </button>
-        {mode === 'edit' && (
-          <button type="button" class="link" onClick={() => setMode('editJson')}>
+        {edit && !edit.whole && (
+          <button type="button" class="link" onClick={editWhole}>
             Edit as JSON
           </button>
         )}

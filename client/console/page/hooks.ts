@@ -1,15 +1,16 @@
-import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
+import { useEffect, useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
 import { messageOf } from '../../../protocol/errors';
 
 const LEAST_BETWEEN_LOADS_MS = 100;
+const STEADY_MS = 600;
 
 /** Runs what a person asked for, one thing at a time, and keeps what went wrong. */
-export function useAction(): { busy: boolean; problem?: string; act(work: () => Promise<unknown>): void } {
+export function useAction(): { busy: boolean; problem?: string; act(work: () => unknown): void } {
   const [state, setState] = useState<{ busy: boolean; problem?: string }>({ busy: false });
-  const act = (work: () => Promise<unknown>): void => {
+  const act = (work: () => unknown): void => {
     if (state.busy) return;
     setState({ busy: true });
-    work().then(
+    new Promise((resolve) => resolve(work())).then(
       () => setState({ busy: false }),
       (error) => setState({ busy: false, problem: messageOf(error) }),
     );
@@ -57,6 +58,20 @@ export function useLoaded<T>(load: (previous?: T) => Promise<T>, everyMs: number
     return () => clearInterval(timer);
   }, [reload, everyMs]);
   return { ...state, reload };
+}
+
+/** Whether an element has been in its place on the page for long enough to have been seen there. */
+export function useSteady(element: { current: HTMLElement | null }): boolean {
+  const [steady, setSteady] = useState(false);
+  const last = useRef<{ top?: number; timer?: number }>({}).current;
+  useLayoutEffect(() => {
+    const top = element.current?.offsetTop;
+    if (top === last.top) return;
+    clearTimeout(last.timer);
+    Object.assign(last, { top, timer: window.setTimeout(() => setSteady(true), STEADY_MS) });
+    setSteady(false);
+  });
+  return steady;
 }
 
 /** Listens to the window for as long as the component is there. */

@@ -10,6 +10,7 @@ import { focused, Problem, submitting } from './parts';
 import './style.css';
 
 const PAGE = 50;
+const HIDDEN_LOOK_MS = 20_000;
 
 /** Takes the token out of a link that has one, so that it stays out of the address bar and the history. */
 function readRoute(): string {
@@ -21,15 +22,24 @@ function readRoute(): string {
   return location.hash.slice(1) || '/';
 }
 
-function App(): VNode | null {
+function decoded(segment: string): string {
+  try {
+    return decodeURIComponent(segment);
+  } catch {
+    return segment;
+  }
+}
+
+function App(): VNode {
   const [route, setRoute] = useState(readRoute);
   const [me, setMe] = useState<Me | null>();
   const identify = (): Promise<void> => call<Me>('/me').then(setMe);
   useWindowEvent('hashchange', () => (setRoute(readRoute()), scrollTo(0, 0)));
   useWindowEvent(SIGNED_OUT, () => setMe(null));
-  useEffect(() => void identify().catch(() => setMe(null)), [token.get()]);
+  const { problem, act } = useAction();
+  useEffect(() => act(identify), [token.get()]);
 
-  if (me === undefined) return null;
+  if (me === undefined) return <Problem text={problem} />;
   if (me === null) return <SignIn identify={identify} />;
   return (
     <MeContext.Provider value={me}>
@@ -63,12 +73,19 @@ function Shell({ route, name }: { route: string; name: string }): VNode {
   const [limit, setLimit] = useState(PAGE);
   const [changes, setChanges] = useState<ChangeView[]>();
   const connected = useEvents(`/approvals/events?limit=${limit}`, setChanges);
+  // A hidden tab has no stream, and its title should still count.
+  useEffect(() => {
+    const look = (): unknown =>
+      document.hidden && call<ChangeView[]>(`/approvals?limit=${limit}`).then(setChanges, () => {});
+    const timer = setInterval(look, HIDDEN_LOOK_MS);
+    return () => clearInterval(timer);
+  }, [limit]);
   const isFull = changes?.length === limit;
   const count = changes?.length ? `${changes.length}${isFull ? '+' : ''}` : '';
   useEffect(() => void (document.title = count ? `(${count}) Perdure` : 'Perdure'), [count]);
 
   const [, section, encoded] = route.split('/');
-  const id = encoded && decodeURIComponent(encoded);
+  const id = encoded && decoded(encoded);
   const inInbox = section !== 'conversations' && section !== 'new';
   const view = (): VNode => {
     if (section === 'new') return <NewConversation />;

@@ -36,12 +36,15 @@ export const HistoryLink = ({ url }: { url?: string }): VNode | null =>
     </a>
   ) : null;
 
+export const fieldsOf = (form: HTMLFormElement): Record<string, string> =>
+  Object.fromEntries(new FormData(form)) as Record<string, string>;
+
 /** For `onSubmit`: the page never navigates. */
 export const submitting =
   (handle: (fields: Record<string, string>) => void) =>
   (event: Event): void => {
     event.preventDefault();
-    handle(Object.fromEntries(new FormData(event.target as HTMLFormElement)) as Record<string, string>);
+    handle(fieldsOf(event.target as HTMLFormElement));
   };
 
 /** For `ref`: puts the cursor in a field as it appears. */
