@@ -167,3 +167,19 @@ test('says so when its script has run out, or a model is retired', async () => {
   await expect(ask(api)).rejects.toThrow(/stand-in.*run out/);
   await expect(ask(api, { model: 'claude-sonnet-4-20250514' })).rejects.toMatchObject({ status: 404 });
 });
+
+test('answers a request that breaks the rules when checks are off', async () => {
+  const api = await startStandIn({ script: ['Fine.'], checkRequests: false });
+  afterThisTest(() => api.close());
+  expect((await ask(api, said(claude(use()), user('Text')))).content).toEqual([block('Fine.')]);
+});
+
+test('reports each delta as it sends it', async () => {
+  const sent: any[] = [];
+  const text = 'Long enough to be sent in three deltas.';
+  const api = await standIn(say(text, { onDelta: (delta) => sent.push(delta) }));
+  const request: any = { model: 'claude-sonnet-5-6', max_tokens: 2000, ...said() };
+  await api.client().messages.stream(request).done();
+  expect(sent).toHaveLength(3);
+  expect(sent.map((delta) => delta.text).join('')).toBe(text);
+});

@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import type { BetaMessage } from '@anthropic-ai/sdk/resources/beta/messages';
+import type { BetaMessage, BetaUsage } from '@anthropic-ai/sdk/resources/beta/messages';
 import { openServerCalls, toolUsesIn, type Block } from '../../protocol/content';
 import type { Request } from '../../protocol/models';
 import type { Round } from './reading';
@@ -15,7 +15,7 @@ export function compose(
   script: ScriptedMessage,
   request: Request,
   rounds: Round[],
-  inputTokens: number,
+  inputUsage: Partial<BetaUsage>,
 ): BetaMessage {
   const blocks = (script.content ?? []).map(complete) as unknown as Block[];
   const stopReason = script.stop_reason ?? (toolUsesIn(blocks).length > 0 ? 'tool_use' : 'end_turn');
@@ -47,7 +47,7 @@ export function compose(
     stop_details: script.stop_details ?? null,
     container: script.container ?? null,
     usage: {
-      input_tokens: inputTokens,
+      ...inputUsage,
       output_tokens: tokensIn(JSON.stringify(content).length),
       ...script.usage,
     },

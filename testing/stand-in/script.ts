@@ -1,4 +1,8 @@
-import type { BetaMessage, BetaRawMessageStreamEvent } from '@anthropic-ai/sdk/resources/beta/messages';
+import type {
+  BetaMessage,
+  BetaRawContentBlockDelta,
+  BetaRawMessageStreamEvent,
+} from '@anthropic-ai/sdk/resources/beta/messages';
 import type { Request } from '../../protocol/models';
 
 export type LooseBlock = { type: string; [field: string]: unknown };
@@ -12,6 +16,8 @@ export interface ScriptedMessage extends Partial<Pick<BetaMessage, 'model' | 'st
   usage?: Partial<BetaMessage['usage']>;
   /** The pause before each delta. */
   deltaMs?: number;
+  /** Called as each delta is sent. */
+  onDelta?: (delta: BetaRawContentBlockDelta) => void;
   /** Breaks the stream after its first delta: with an error event of this type, or in one of three other ways. */
   breakWith?: 'disconnect' | 'silence' | 'early_end' | (string & {});
 }

@@ -3,13 +3,14 @@ import { createServer, type IncomingMessage, type ServerResponse } from 'node:ht
 import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
 import Anthropic from '@anthropic-ai/sdk';
-import type { BetaMessage } from '@anthropic-ai/sdk/resources/beta/messages';
+import type { BetaMessage, BetaUsage } from '@anthropic-ai/sdk/resources/beta/messages';
 import type { Block } from '../../protocol/content';
 import { messageOf } from '../../protocol/errors';
 import { contextWindowOf, findModel, type Request } from '../../protocol/models';
 import { wellFormed } from '../../store/schema';
 import { compose, tokensIn } from './compose';
 import { messageProblems } from './message-rules';
+import { PromptCache } from './prompt-cache';
 import { rounds as roundsOf, type Round } from './reading';
 import { requestProblems, shapeProblem } from './request-rules';
 import {
@@ -39,6 +40,10 @@ export interface StandInOptions {
   contextWindow?: number;
   /** Turn it off for long runs, in which the requests would fill the memory. */
   keepRequests?: boolean;
+  /** Turn it off in benchmarks: applying the API's rules takes time that grows with the transcript. */
+  checkRequests?: boolean;
+  /** Reports usage as the API's prompt cache would. */
+  promptCache?: boolean;
 }
 
 export interface Received extends Request {
@@ -60,6 +65,7 @@ export class StandIn {
 
   private readonly server = createServer((request, response) => void this.handle(request, response));
   private readonly signatures = new Signatures();
+  private readonly cache = new PromptCache();
   /** The blocks of paused responses: only these may end a request. */
   private readonly resumable = new Set<string>();
   private readonly queue: (Scripted | Responder)[] = [];
@@ -125,7 +131,7 @@ export class StandIn {
     { method, url, headers }: IncomingMessage,
     body: string,
   ): ScriptedError | { request: Request; rounds: Round[] } {
-    const { apiKey, models, contextWindow } = this.options;
+    const { apiKey, models, contextWindow, checkRequests = true } = this.options;
     const reject = (status: number, message: string): ScriptedError => apiError(status, { message });
     if (method !== 'POST' || url?.split('?')[0] !== '/v1/messages')
       return reject(404, 'The stand-in serves only POST /v1/messages.');
@@ -139,6 +145,7 @@ export class StandIn {
     } catch (error) {
       return reject(400, `The request body is not valid JSON: ${messageOf(error)}`);
     }
+    if (!checkRequests) return { request, rounds: roundsOf(request) };
     if (wellFormed(body) !== body)
       return reject(400, 'The request body is not valid JSON: lone surrogate in string');
     const malformed = shapeProblem(request);
@@ -172,9 +179,11 @@ export class StandIn {
 
     const recorded: Partial<RecordedExchange> = 'status' in script ? script : {};
     const outline = 'status' in script ? {} : script;
+    const inputUsage = (): Partial<BetaUsage> =>
+      this.options.promptCache ? this.cache.use(request, rounds) : { input_tokens: inputTokens };
     const message = recorded.events
       ? await fromEvents(recorded.events)
-      : ((recorded.response as BetaMessage | undefined) ?? compose(outline, request, rounds, inputTokens));
+      : ((recorded.response as BetaMessage | undefined) ?? compose(outline, request, rounds, inputUsage()));
     const blocks = message.content as Block[];
     this.signatures.bind(request, rounds, blocks);
     if (message.stop_reason === 'pause_turn' || message.stop_reason === 'compaction') {

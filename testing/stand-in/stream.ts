@@ -71,7 +71,7 @@ const pieces = (text: string): string[] =>
 export async function sendEvents(
   response: ServerResponse,
   events: Event[],
-  { deltaMs, breakWith }: ScriptedMessage,
+  { deltaMs, onDelta, breakWith }: ScriptedMessage,
 ): Promise<void> {
   const send = (event: { type: string }, sent?: () => void): boolean =>
     response.write(`event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`, sent);
@@ -86,6 +86,7 @@ export async function sendEvents(
     if (deltaMs && event.type === 'content_block_delta') await sleep(deltaMs);
     if (response.destroyed) return;
     send(event);
+    if (event.type === 'content_block_delta') onDelta?.(event.delta);
   }
   if (breakWith === 'silence') return;
   if (breakWith === 'disconnect') return void send({ type: 'ping' }, () => response.destroy());
