@@ -1,14 +1,11 @@
 import { defineAgent, defineTool } from 'perdure';
 import { agentTool, bashTool, memoryTool, textEditorTool } from 'perdure/tools';
 import { z } from 'zod';
+import { MODEL, READ } from './loops/model';
+import { readRecords } from './loops/read';
 
-const read = defineTool({
-  name: 'read',
-  description: 'Returns that many bytes.',
-  input: z.object({ bytes: z.number() }),
-  effect: 'read',
-  run: ({ bytes }) => 'x'.repeat(bytes),
-});
+const reader = (local?: boolean) =>
+  defineTool({ ...READ, input: z.object({ bytes: z.number() }), effect: 'read', local, run: readRecords });
 
 const pay = defineTool({
   name: 'pay',
@@ -18,9 +15,9 @@ const pay = defineTool({
   run: () => Date.now(),
 });
 
-const shared = { model: 'claude-sonnet-5-6', tools: [read, pay], limits: { turn: { modelCalls: 100_000 } } };
+const shared = { model: MODEL, tools: [reader(), pay], limits: { turn: { modelCalls: 100_000 } } };
 
-const helper = defineAgent({ name: 'helper', model: shared.model });
+const helper = defineAgent({ name: 'helper', model: MODEL });
 const approval = false;
 const root = `${process.env.LEDGER}-workspace`;
 const readyMade = [
@@ -33,5 +30,6 @@ const readyMade = [
 export default [
   defineAgent({ name: 'equipped', ...shared, tools: readyMade }),
   defineAgent({ name: 'agent', ...shared }),
+  defineAgent({ name: 'local', ...shared, tools: [reader(true), pay] }),
   defineAgent({ name: 'compacting', ...shared, compactAt: 50_000 }),
 ];

@@ -7,19 +7,30 @@ import { join } from 'node:path';
 import { connect } from 'perdure/client';
 import { STAND_IN_KEY, startStandIn, type StandInOptions } from 'perdure/testing';
 import { startTemporal } from 'perdure/worker';
-import { startPostgres } from './postgres';
+import { newDatabase, startPostgres } from './postgres';
 import { clearSettings } from './settings';
 
 const CLI = join(__dirname, '../../dist/client/cli/main.js');
 
+interface LaunchOptions {
+  node?: string;
+  env?: Record<string, string>;
+  ipc?: boolean;
+}
+
 export type Rig = Awaited<ReturnType<typeof startRig>>;
+
+async function requirePostgres() {
+  const postgres = await startPostgres();
+  if (!postgres) throw new Error('PostgreSQL is not installed.');
+  return postgres;
+}
 
 export async function startRig(agentsFile: string, standIn: StandInOptions, store: 'sqlite' | 'postgres') {
   clearSettings();
   const folder = mkdtempSync(join(tmpdir(), 'perdure-rig-'));
   const file = join(folder, 'temporal.db');
-  const postgres = store === 'postgres' ? await startPostgres() : undefined;
-  if (store === 'postgres' && !postgres) throw new Error('PostgreSQL is not installed.');
+  let postgres = store === 'postgres' ? await requirePostgres() : undefined;
   let temporal = await startTemporal({ file, ui: false });
   const api = await startStandIn({ keepRequests: false, ...standIn });
   Object.assign(process.env, {
@@ -34,8 +45,11 @@ export async function startRig(agentsFile: string, standIn: StandInOptions, stor
   const killAll = () => children.forEach((child) => child.kill('SIGKILL'));
   process.on('exit', killAll);
 
-  function command(...args: string[]) {
-    const child = spawn(process.execPath, [CLI, ...args], { stdio: ['ignore', 'ignore', 'pipe'] });
+  function launch(args: string[], { node = process.execPath, env, ipc }: LaunchOptions = {}) {
+    const child = spawn(node, args, {
+      env: { ...process.env, ...env },
+      stdio: ['ignore', 'ignore', 'pipe', ipc ? 'ipc' : 'ignore'],
+    });
     children.add(child.on('exit', () => children.delete(child)));
     child.stderr!.on('data', (text) => process.env.TEST_LOG && process.stderr.write(text));
     return child;
@@ -45,10 +59,14 @@ export async function startRig(agentsFile: string, standIn: StandInOptions, stor
     perdure,
     api,
     postgres,
-    command,
+    folder,
+    newDatabase: async () => newDatabase((postgres ??= await requirePostgres()).url),
+    /** Runs Node with these arguments, until `stop()` at the latest. */
+    launch,
+    command: (...args: string[]) => launch([CLI, ...args]),
     /** Undefined if it ended before it was ready. */
-    startWorker() {
-      const child = command('worker', agentsFile);
+    startWorker(options?: LaunchOptions) {
+      const child = launch([CLI, 'worker', agentsFile], options);
       return new Promise<ChildProcess | undefined>((resolve) => {
         child.on('exit', () => resolve(undefined));
         child.stderr!.on('data', (text) => String(text).includes('Worker ready') && resolve(child));
