@@ -6,7 +6,7 @@ process.on('disconnect', () => process.exit());
 
 exports.standIn = { baseURL, apiKey };
 
-/** For a runtime with no client of its own. A conversation that fails ends the process. */
+/** For a runtime that is a library, and is called in its own process. A conversation that fails ends the process. */
 exports.serve = (converse) => {
   process.on('message', async ({ id, message }) => process.send({ id, text: await converse(message, id) }));
   process.send('ready');

@@ -21,7 +21,7 @@ export async function caching() {
     conversations: conversations.slice(0, scaled(conversations.length)),
   });
 
-  Runtime.install({ logger: new DefaultLogger('ERROR') });
+  Runtime.install({ logger: new DefaultLogger('ERROR'), telemetryOptions: { logging: { forward: {} } } });
   const env = await startTestEnvironment({
     agents: defineAgent({ name: 'agent', model: MODEL, ...definition }),
     script,

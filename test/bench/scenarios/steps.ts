@@ -3,6 +3,7 @@ import { historyBytes, withTemporal } from '../histories';
 import { Referee } from '../contest/referee';
 import { WORKLOADS } from '../contest/workloads';
 import { median, sample } from '../measure';
+import { choose, options } from '../options';
 import { show } from '../report';
 import { converse, startWorker } from '../worker';
 
@@ -19,9 +20,9 @@ export async function steps(rig: Rig) {
   await referee.time(talk, { steps: 100, bytes: 100, atOnce: 1 });
   const noTool = () => referee.time(talk, { steps: 0, bytes: 0, atOnce: 1 });
   show('A turn with no tool', median(await sample(21, noTool)), 'ms');
-  for (const workload of Object.values(WORKLOADS)) {
+  for (const [, workload] of choose('workload', WORKLOADS, options.workloads)) {
     const { title, steps, atOnce } = workload;
-    const ms = median(await sample(steps * atOnce > 100 ? 3 : 5, () => referee.time(talk, workload)));
+    const ms = median(await sample(options.rounds, () => referee.time(talk, workload)));
     if (atOnce > 1) show(title, (steps * atOnce * 1000) / ms, 'steps/s');
     else {
       show(`A step, over ${title}`, ms / steps, 'ms');

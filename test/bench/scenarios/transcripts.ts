@@ -1,12 +1,13 @@
 import { callTool } from 'perdure/testing';
 import type { Rig } from '../../support/rig';
 import { commandTime, medianTime, time } from '../measure';
+import { scaled } from '../options';
 import { show } from '../report';
 import { converse, startWorker } from '../worker';
 
 export async function transcripts(rig: Rig) {
   await startWorker(rig);
-  for (const steps of [100, 1000]) {
+  for (const steps of [100, 1000].map(scaled)) {
     let step = 0;
     rig.api.respond((request) =>
       request.tool_choice ? 'A summary.' : step++ < steps ? callTool('read', { bytes: 4000 }) : 'Done.',
