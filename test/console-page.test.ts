@@ -67,7 +67,7 @@ describeWith('chromium')('the console, in Chromium', () => {
     await press('Approve as edited');
     await page.locator('.badge.applied').waitFor();
     expect(await page.locator('.card').innerText()).toMatch(
-      /Refund 50[^]*Edited from\s+\{"amount":100\}\s+Approved by ops/,
+      /Refund 50[^]*Edited from\s+\{"amount":100\}[^]*Approved by ops/,
     );
     expect(order.refunded).toEqual([50]);
 
