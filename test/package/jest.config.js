@@ -1,3 +1,12 @@
-const { transform } = require('../../jest.config');
+const { transform, setupFilesAfterEnv } = require('../../jest.config');
 
-module.exports = { transform, testTimeout: 400_000, maxConcurrency: 2 };
+module.exports = {
+  rootDir: '../..',
+  roots: ['test/package'],
+  transform,
+  setupFilesAfterEnv,
+  globalSetup: './test/package/set-up.ts',
+  globalTeardown: './test/package/tear-down.ts',
+  testTimeout: 400_000,
+  maxWorkers: 2,
+};
