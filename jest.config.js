@@ -8,4 +8,6 @@ module.exports = {
   testTimeout: 60_000,
   // Tests mostly wait on Temporal, so even a small machine can run several files at once.
   maxWorkers: 3,
+  // A new process for each file. Jest and Temporal leave AsyncLocalStorages behind, and each slows every promise.
+  workerIdleMemoryLimit: '1MB',
 };
