@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
-import { delimiter, join } from 'node:path';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { callTool, lastUserText, STAND_IN_KEY, startStandIn, type Request } from 'perdure/testing';
 import { startTemporal, type EmbeddedTemporal } from 'perdure/worker';
 import { afterThisTest } from '../support/clean-up';
 import { launch } from '../support/commands';
-import { until } from '../support/world';
 import { examples, writeExamples } from './examples';
 import { compile, folderIn, packed } from './project';
 
@@ -50,7 +50,6 @@ test.each(named)('$file in $page runs', async ({ page, file, code }) => {
     ANTHROPIC_BASE_URL: api.url,
     ANTHROPIC_API_KEY: STAND_IN_KEY,
     PORT: '0',
-    PATH: packed('node_modules/.bin') + delimiter + process.env.PATH,
   };
   const npx = (program: string, ...args: string[]) =>
     launch([packed('node_modules/.bin', program), ...args], variables, { cwd });
@@ -58,12 +57,10 @@ test.each(named)('$file in $page runs', async ({ page, file, code }) => {
   if (code.includes('perdure/client') && !code.includes('createWorker'))
     await npx('perdure', 'worker', 'agents.ts').says(/Worker ready/);
   const example = npx('jiti', file);
-  let ended: Awaited<typeof example.ended> | undefined;
-  void example.ended.then((result) => (ended = result));
-  await until(() => ended ?? SERVING.test(example.output.stdout), 100_000).catch(() => {
-    throw new Error(`It neither ended nor printed ${SERVING}: ${JSON.stringify(example.output)}`);
-  });
+  // One that serves passes if it is still up a second later.
+  const serving = example.says(SERVING).then(() => sleep(1000, { code: 0 }));
+  const { code: status } = await Promise.race([example.ended, serving]);
 
-  if (ended?.code !== undefined && ended.code !== 0) throw new Error(ended.stdout + ended.stderr);
+  if (status !== 0) throw new Error(example.output.stdout + example.output.stderr);
   expect(api.rejections).toEqual([]);
 });

@@ -15,9 +15,9 @@ function shareSqlite() {
   return run(folder, 'tar', '-czf', join(scratch(), name), 'build/Release/better_sqlite3.node');
 }
 
-/** What the examples import or say to install, at the versions that the checkout has. */
+/** The packages that the examples import or run, at the versions that the checkout has. */
 const namedInExamples = Object.entries({ ...dependencies, ...devDependencies })
-  .filter(([name]) => examples.some(({ code }) => RegExp(`(from '|npm install )${name}['/\\s]`).test(code)))
+  .filter(([name]) => examples.some(({ code }) => RegExp(`'${name}['/]`).test(code)))
   .map(([name, version]) => `${name}@${version}`);
 
 export default async function setUp() {
