@@ -203,9 +203,13 @@ describe('a deadline', () => {
     const { change, handle } = await parked({ expiresAfter: 'never' });
     expect(change.expiresAt).toBeNull();
     await until(async () => (await handle.query<any>('status')).state === 'waiting');
-    expect(
-      (await handle.fetchHistory()).events!.filter((event) => event.timerStartedEventAttributes),
-    ).toEqual([]);
+    // The timer is only there to label the wait.
+    const timers = (await handle.fetchHistory()).events!.flatMap(
+      (event) => event.timerStartedEventAttributes ?? [],
+    );
+    expect(timers.map((timer) => Number(timer.startToFireTimeout!.seconds) > 99 * 365 * 86_400)).toEqual([
+      true,
+    ]);
   });
 });
 

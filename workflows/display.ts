@@ -11,6 +11,7 @@ const CHARACTERS_RECALLED = 300;
 /** Keeps the web UI's details and the search attributes in step with the run. */
 export class Display {
   private shown = '';
+  private retired = false;
 
   constructor(
     private readonly status: () => WorkflowStatus,
@@ -38,16 +39,21 @@ export class Display {
     const digest = JSON.stringify([state, pending.map(({ id }) => id), ignored.at(-1), this.recap]);
     if (digest !== this.shown) setCurrentDetails(details(status, this.recap));
     this.shown = digest;
-    this.list(state);
+    this.list(this.retired ? undefined : state);
   }
 
   /** A run that has continued as new is listed under no status, or a filter would find the conversation twice. */
-  list(state: WorkflowStatus['state'] | null): void {
+  retire(): void {
+    this.retired = true;
+    this.show();
+  }
+
+  private list(state: WorkflowStatus['state'] | undefined): void {
     const key = { name: STATUS_ATTRIBUTE, type: 'KEYWORD' } as const;
     if (!this.settings.searchable || workflowInfo().typedSearchAttributes.get(key) === state) return;
     upsertSearchAttributes([
       { key: { ...key, name: AGENT_ATTRIBUTE }, value: this.status().agent },
-      { key, value: state },
+      { key, value: state ?? null },
     ]);
   }
 }

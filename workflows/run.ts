@@ -111,7 +111,7 @@ export class Run {
     if (!this.isDue()) return;
     await condition(() => this.desk.isIdle);
     if (!this.isDue()) return;
-    this.display.list(null);
+    this.display.retire();
     await continueAsNew(this.handover());
   }
 
