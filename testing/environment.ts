@@ -7,6 +7,7 @@ import { NativeConnection } from '@temporalio/worker';
 import { connect, type Change, type Perdure } from '../client';
 import { pacer } from '../client/poll';
 import { createWorker, startTemporal, type WorkerOptions } from '../workers';
+import { installDefaultTelemetry } from '../workers/telemetry';
 import { startStandIn, type StandIn, type StandInOptions } from './stand-in/server';
 
 export interface TestEnvironmentOptions extends WorkerOptions {
@@ -51,6 +52,7 @@ export async function startTestEnvironment(options: TestEnvironmentOptions): Pro
     const folder = keep(await mkdtemp(join(tmpdir(), 'perdure-')), (path) => rm(path, { recursive: true }));
     const address = shared ?? keep(await startTemporal({ ui: false }), (server) => server.stop()).address;
     const api = keep(await startStandIn({ ...standIn, script }), (server) => server.close());
+    installDefaultTelemetry();
     // Explicit connections, so that no setting meant for production can reach a test.
     const connection = keep(await Connection.connect({ address }), (open) => open.close());
     const native = keep(await NativeConnection.connect({ address }), (open) => open.close());

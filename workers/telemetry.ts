@@ -53,6 +53,11 @@ export function installTelemetry({
   }
 }
 
+/** Unless the program has had a runtime, whose options Temporal keeps for the next. */
+export function installDefaultTelemetry(): void {
+  if (!Runtime.instantiator) installTelemetry({ logLevel: 'WARN' });
+}
+
 function toRecord({ level, message, timestampNanos, meta = {} }: LogEntry): LogRecord {
   const { sdkComponent, workflowId, error } = meta as Record<string, unknown>;
   const isAuthored = sdkComponent === 'activity' || sdkComponent === 'workflow';

@@ -20,7 +20,7 @@ import { defaultLocation } from '../store/location';
 import { Store } from '../store/store';
 import { gaugeInbox } from './inbox-gauges';
 import { searchability } from './search-attributes';
-import { installTelemetry } from './telemetry';
+import { installDefaultTelemetry } from './telemetry';
 import { withEncodedFailures, withWorkflowCode } from './temporal-options';
 
 export interface WorkerOptions {
@@ -138,11 +138,7 @@ export async function createWorker(options: WorkerOptions): Promise<PerdureWorke
 }
 
 function connectTo(options: NativeConnectionOptions & { address: string }): Promise<NativeConnection> {
-  try {
-    installTelemetry({ logLevel: 'WARN' });
-  } catch {
-    // The program has set up its own.
-  }
+  installDefaultTelemetry();
   return NativeConnection.connect(options).catch((cause) => {
     throw new NoServer(options.address, cause);
   });

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { connect } from 'perdure/client';
 import { createConsole } from 'perdure/console';
 import { startTestEnvironment } from 'perdure/testing';
-import { installTelemetry, startTemporal } from 'perdure/worker';
+import { startTemporal } from 'perdure/worker';
 import { Catalogue } from '../../examples/commerce/catalogue';
 import { merchant } from '../../examples/commerce/merchant';
 import { scriptedClaude } from '../../examples/commerce/scripted-claude';
@@ -17,7 +17,6 @@ const IMAGES = join(__dirname, '../../docs/images');
 
 async function main() {
   clearSettings();
-  installTelemetry({ logLevel: 'ERROR' });
   const folder = mkdtempSync(join(tmpdir(), 'perdure-pictures-'));
   const { address, uiUrl, stop } = await startTemporal();
   const agents = merchant(new Catalogue(join(folder, 'shop.db')));

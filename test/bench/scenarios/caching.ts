@@ -1,6 +1,5 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { DefaultLogger, Runtime } from '@temporalio/worker';
 import { defineAgent } from 'perdure';
 import { startTestEnvironment } from 'perdure/testing';
 import { findModel } from '../../../protocol/models';
@@ -21,7 +20,6 @@ export async function caching() {
     conversations: conversations.slice(0, scaled(conversations.length)),
   });
 
-  Runtime.install({ logger: new DefaultLogger('ERROR'), telemetryOptions: { logging: { forward: {} } } });
   const env = await startTestEnvironment({
     agents: defineAgent({ name: 'agent', model: MODEL, ...definition }),
     script,
