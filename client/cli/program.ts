@@ -67,8 +67,16 @@ function serving(name: 'dev' | 'worker', description: string, logLevel: string):
     });
 }
 
-const command = (name: string, description: string): Command =>
-  program.command(name).description(description).option('--json', "print the library's value as JSON");
+const ARGUMENTS: Record<string, string> = {
+  id: "the conversation's id",
+  change: 'the id of a change, as "approvals" lists it',
+};
+
+function command(name: string, description: string): Command {
+  const made = program.command(name).description(description);
+  for (const argument of made.registeredArguments) argument.description = ARGUMENTS[argument.name()] ?? '';
+  return made.option('--json', "print the library's value as JSON");
+}
 
 program.commandsGroup('Run agents:');
 serving('dev', 'Run an embedded Temporal with its web UI, a worker and the console', 'warn')
