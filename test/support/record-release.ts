@@ -48,7 +48,7 @@ async function record() {
       'recoveries',
       {},
       refuse(),
-      callTools(['look'], ['look'], ['unknown']),
+      callTools(['look'], ['look'], ['glance'], ['unknown']),
       'Wrong',
       cut,
       'short.',
@@ -109,7 +109,10 @@ async function record() {
 
   mkdirSync(folder, { recursive: true });
   writeFileSync(join(folder, 'histories.json.gz'), gzipSync(JSON.stringify(histories)));
-  writeFileSync(join(folder, 'contents.json.gz'), gzipSync(JSON.stringify(contents)));
+  writeFileSync(
+    join(folder, 'contents.json.gz'),
+    gzipSync(JSON.stringify(contents, (key, value) => (key === 'historyUrl' ? undefined : value))),
+  );
   writeFileSync(join(folder, 'store.db.gz'), gzipSync(new Database(variables.PERDURE_STORE).serialize()));
   await perdure.close();
   await env.close();

@@ -16,6 +16,7 @@ export const releaseAgent = (facts = { total: 100 }) =>
     fallbackModel: 'claude-opus-4-8',
     tools: [
       defineTool({ ...base, name: 'look', effect: 'read' }),
+      defineTool({ ...base, name: 'glance', effect: 'read', local: true }),
       defineTool({
         ...base,
         name: 'pay',
