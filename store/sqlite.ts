@@ -1,7 +1,7 @@
 import { closeSync, mkdirSync, openSync, realpathSync } from 'node:fs';
 import { dirname } from 'node:path';
 import Database from 'better-sqlite3';
-import { Kysely, sql, SqliteDialect } from 'kysely';
+import { Kysely, sql, SqliteDialect, SqliteQueryCompiler, type LimitNode, type ValueNode } from 'kysely';
 import { LRUCache } from 'lru-cache';
 import type { Connection, Db, Dialect, Tables } from './schema';
 
@@ -19,6 +19,14 @@ const dialect: Dialect = {
       }
     }),
 };
+
+/** Given a parameter for its limit, SQLite plans a query afresh each time that it runs. */
+class LiteralLimits extends SqliteQueryCompiler {
+  protected override visitLimit({ limit }: LimitNode): void {
+    this.append('limit ');
+    this.appendImmediateValue((limit as ValueNode).value);
+  }
+}
 
 // One connection a file: a second would block the thread on a lock that only this thread can release.
 const connections = new Map<string, { db: Db; users: number }>();
@@ -65,5 +73,7 @@ function open(path: string): Db {
     prepare: (text: string) => (text.startsWith('pragma') ? database.prepare(text) : statements.memo(text)),
     close: () => database.close(),
   };
-  return new Kysely<Tables>({ dialect: new SqliteDialect({ database: cached }) });
+  const sqlite = new SqliteDialect({ database: cached });
+  sqlite.createQueryCompiler = () => new LiteralLimits();
+  return new Kysely<Tables>({ dialect: sqlite });
 }
