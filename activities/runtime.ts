@@ -1,7 +1,7 @@
 import type Anthropic from '@anthropic-ai/sdk';
 import { ApplicationFailure } from '@temporalio/common';
 import type { Agent } from '../agent/agent';
-import { describeIssues } from '../agent/validate';
+import { describeIssues } from '../protocol/errors';
 import type { ConversationRecord } from '../store/conversations';
 import type { Records, Store } from '../store/store';
 import type { LiveEvents } from './live-events';

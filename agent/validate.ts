@@ -3,8 +3,6 @@ import ms from 'ms';
 import { z } from 'zod';
 import { describeIssues, InvalidDefinition, messageOf } from '../protocol/errors';
 
-export { describeIssues };
-
 /** Milliseconds, or a number with a unit: '30s', '24h', '7 days'. */
 export type Duration = number | `${number}${string}`;
 

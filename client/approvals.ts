@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import pMap from 'p-map';
 import {
   CHANGE_STATUSES,
   isOpen,
@@ -14,9 +15,8 @@ import { toChange, type ChangeFilter as StoreFilter, type ChangeRecord } from '.
 import { lateness } from '../store/decisions';
 import { now } from '../store/schema';
 import { checkPage, DEFAULT_PAGE, refuse } from './checks';
-import { inBatches } from './in-batches';
 import { pacer } from './poll';
-import type { Session } from './session';
+import { QUERIES_AT_ONCE, type Session } from './session';
 
 export interface ChangeFilter extends Partial<Omit<StoreFilter, 'status'>> {
   /** Defaults to what needs a person: `pending` and `uncertain`. */
@@ -70,7 +70,7 @@ export class Approvals {
     }
     if (filter.after !== undefined) await this.find(filter.after);
     const changes = await this.session.store.changes.list({ ...filter, status: statuses, limit });
-    return inBatches(changes, (change) => this.view(change));
+    return pMap(changes, (change) => this.view(change), { concurrency: QUERIES_AT_ONCE });
   }
 
   async get(id: string): Promise<ChangeView> {

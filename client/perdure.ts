@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { Client } from '@temporalio/client';
 import type { DataConverter } from '@temporalio/common';
 import { loadClientConnectConfig } from '@temporalio/envconfig';
+import pMap from 'p-map';
 import type { Content } from '../protocol/content';
 import { ConversationExists } from '../protocol/errors';
 import { DEFAULT_ADDRESS, DEFAULT_TASK_QUEUE, idProblem, messageIdProblem } from '../protocol/wire';
@@ -12,8 +13,7 @@ import { Approvals } from './approvals';
 import { checkContext, checkLimits, checkMessage, checkPage, DEFAULT_PAGE, refuse } from './checks';
 import { addTurn, Conversation, statusOf, type ConversationStatus, type SendOptions } from './conversation';
 import { uiUrlOf } from './history-url';
-import { inBatches } from './in-batches';
-import { Session } from './session';
+import { QUERIES_AT_ONCE, Session } from './session';
 import { Temporal } from './temporal';
 import type { Turn } from './turn';
 
@@ -134,10 +134,11 @@ export class Perdure {
     const { store } = this.session;
     if (after !== undefined) await this.session.conversation(after);
     const found = await store.conversations.list({ agent, after, limit });
-    return inBatches(found, async (record) => ({
-      ...(await statusOf(this.session, record)),
-      updatedAt: record.updatedAt,
-    }));
+    return pMap(
+      found,
+      async (record) => ({ ...(await statusOf(this.session, record)), updatedAt: record.updatedAt }),
+      { concurrency: QUERIES_AT_ONCE },
+    );
   }
 
   close(): Promise<void> {

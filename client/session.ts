@@ -6,6 +6,9 @@ import type { Store } from '../store/store';
 import { Feed } from './feed';
 import type { Temporal } from './temporal';
 
+/** A thousand at once would all be woken each time that a connection came free. */
+export const QUERIES_AT_ONCE = 10;
+
 /** What every handle talks to. */
 export class Session {
   readonly feed: Feed;

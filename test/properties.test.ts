@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { Blocked, NotApplied } from 'perdure';
 import { apiError, type Scripted } from 'perdure/testing';
-import { nextStep, RECOVERY_BOUNDS, type Tries } from '../protocol/stop-reasons';
+import { MOST_RECOVERIES, nextStep, type Tries } from '../protocol/stop-reasons';
 import { encode } from '../store/schema';
 import { QUICKLY, tool, until, world } from './support/world';
 
@@ -158,7 +158,6 @@ test(
 );
 
 test('no run of responses keeps a turn going without a tool call', () => {
-  const bound = Object.values(RECOVERY_BOUNDS).reduce((sum: number, times) => sum + times, 0);
   const stop = fc.record({
     stopReason: fc.constantFrom(null, ...STOP_REASONS),
     kept: fc.constantFrom('text', 'nothing'),
@@ -170,12 +169,13 @@ test('no run of responses keeps a turn going without a tool call', () => {
       let calls = 0;
       for (
         let next;
-        calls <= bound && (next = nextStep(stops[calls % stops.length], tries)).action === 'askAgain';
+        calls <= MOST_RECOVERIES &&
+        (next = nextStep(stops[calls % stops.length], tries)).action === 'askAgain';
         calls++
       ) {
         tries[next.recovery] = (tries[next.recovery] ?? 0) + 1;
       }
-      expect(calls).toBeLessThanOrEqual(bound);
+      expect(calls).toBeLessThanOrEqual(MOST_RECOVERIES);
     }),
     { seed },
   );

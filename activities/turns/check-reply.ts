@@ -1,6 +1,6 @@
 import type { z } from 'zod';
-import { describeIssues } from '../../agent/validate';
 import { cut } from '../../protocol/content';
+import { describeIssues } from '../../protocol/errors';
 import { HOOK_TIMEOUT_MS, type Scoped } from '../../protocol/steps';
 import { replyText } from '../../protocol/transcript';
 import { agentOf, contextOf, conversationIn, type Runtime } from '../runtime';

@@ -1,11 +1,12 @@
 import { userInfo } from 'node:os';
 import { Argument, type Command } from 'commander';
+import { oneLine } from '../../protocol/text';
 import type { Approvals, ChangeFilter, Receipt } from '../approvals';
 import { statusFilter } from '../checks';
 import { paged, sayIfMore } from './conversation-commands';
 import { card, receipt } from './format';
 import { jsonArgument, report, withClient, type JsonArgument, type Output } from './options';
-import { oneLine, say } from './terminal';
+import { say } from './terminal';
 
 interface Deciding extends Output {
   by?: string;

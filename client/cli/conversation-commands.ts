@@ -1,12 +1,12 @@
 import type { Command } from 'commander';
-import { dollars } from '../../protocol/text';
+import { asJson, dollars, oneLine } from '../../protocol/text';
 import { DEFAULT_PAGE } from '../checks';
 import type { ListOptions } from '../perdure';
 import { relative } from '../relative-time';
 import { LiveView, PATIENCE_MS } from './follow';
 import { outcomeLine, transcript } from './format';
 import { numberArgument, report, withClient, type Output } from './options';
-import { asJson, oneLine, print, quoted, say, table } from './terminal';
+import { print, quoted, say, table } from './terminal';
 
 export const paged = (command: Command): Command =>
   command

@@ -1,12 +1,13 @@
 import { cut } from '../../protocol/content';
 import type { LiveEvent } from '../../protocol/events';
+import { asJson, oneLine, plain } from '../../protocol/text';
 import type { TurnResult } from '../../protocol/turn';
 import { withEvent, type Draft } from '../draft';
 import type { Perdure } from '../perdure';
 import type { Turn } from '../turn';
 import { card, outcomeLine } from './format';
 import type { Output } from './options';
-import { asJson, oneLine, plain, print, say } from './terminal';
+import { print, say } from './terminal';
 
 /** Someone at a prompt wants to hear of a missing worker sooner than a program does. */
 export const PATIENCE_MS = 4000;

@@ -1,7 +1,8 @@
 #!/usr/bin/env node
 import { messageOf, PerdureError } from '../../protocol/errors';
+import { plain } from '../../protocol/text';
 import { program } from './program';
-import { plain, say } from './terminal';
+import { say } from './terminal';
 
 // A reader such as `head` has had enough.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => process.exit(error.code === 'EPIPE' ? 0 : 1));

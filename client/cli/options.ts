@@ -1,8 +1,9 @@
 import { InvalidArgumentError } from 'commander';
 import { messageOf } from '../../protocol/errors';
+import { asJson } from '../../protocol/text';
 import type { Perdure } from '../perdure';
 import { loadDataConverter } from './data-converter';
-import { asJson, print } from './terminal';
+import { print } from './terminal';
 
 export interface Output {
   json?: boolean;

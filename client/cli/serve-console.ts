@@ -3,11 +3,12 @@ import { createServer } from 'node:http';
 import { isIPv6, type AddressInfo } from 'node:net';
 import { userInfo } from 'node:os';
 import { messageOf, portProblem } from '../../protocol/errors';
+import { oneLine } from '../../protocol/text';
 import { isThisHost } from '../../store/location';
 import { createConsole } from '../console';
 import { newSecret, parseTokens, PERMISSIONS } from '../console/access';
 import type { Perdure } from '../perdure';
-import { oneLine, say } from './terminal';
+import { say } from './terminal';
 
 export interface ConsolePlace {
   port: number;

@@ -1,12 +1,13 @@
 import { createInterface } from 'node:readline';
 import { text as readText } from 'node:stream/consumers';
 import type { Command } from 'commander';
+import { oneLine } from '../../protocol/text';
 import type { SendOptions } from '../conversation';
 import type { Perdure } from '../perdure';
 import type { Turn } from '../turn';
 import { follow } from './follow';
 import { jsonArgument, report, withClient, type JsonArgument, type Output } from './options';
-import { oneLine, quoted, say } from './terminal';
+import { quoted, say } from './terminal';
 
 interface TurnOptions extends Output {
   messageId?: string;

@@ -1,8 +1,6 @@
 // Results go to standard output and everything else to standard error.
 import { oneLine, plain } from '../../protocol/text';
 
-export { asJson, oneLine, plain } from '../../protocol/text';
-
 export const indented = (text: string, by: string = '  '): string =>
   by + plain(text).replaceAll('\n', `\n${by}`);
 

@@ -1,5 +1,6 @@
 import { transcript } from '../../client/cli/format';
-import { indented, oneLine, table } from '../../client/cli/terminal';
+import { indented, table } from '../../client/cli/terminal';
+import { oneLine } from '../../protocol/text';
 import type { Choice, Outline, Report, Score, TaskReport } from './report';
 import type { Provenance } from './sources';
 import type { TrialResult } from './trial';

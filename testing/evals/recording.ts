@@ -3,8 +3,7 @@ import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import type { BetaMessage } from '@anthropic-ai/sdk/resources/beta/messages';
 import { z } from 'zod';
-import { describeIssues } from '../../agent/validate';
-import { InvalidInput, messageOf } from '../../protocol/errors';
+import { describeIssues, InvalidInput, messageOf } from '../../protocol/errors';
 import type { Request } from '../../protocol/models';
 
 export interface Exchange {

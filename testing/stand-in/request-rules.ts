@@ -1,7 +1,7 @@
 import type { BetaTool } from '@anthropic-ai/sdk/resources/beta/messages';
 import { z } from 'zod';
-import { describeIssues } from '../../agent/validate';
 import { toolUsesIn } from '../../protocol/content';
+import { describeIssues } from '../../protocol/errors';
 import { rejectedParams, type Request } from '../../protocol/models';
 import type { Round } from './reading';
 
