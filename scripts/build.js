@@ -28,6 +28,8 @@ async function build() {
   const { code } = await bundleWorkflowCode({
     workflowsPath: join(dist, 'workflows/index.js'),
     payloadConverterPath: join(dist, 'workflows/payload-converter.js'),
+    // They hold no state, so all workflows can share one copy.
+    preloadModules: [join(dist, 'workflows/index.js')],
     logger: new DefaultLogger('WARN'),
     // The bundle is published, so its source map must not hold this machine's paths.
     webpackConfigHook: (config) => ({

@@ -50,8 +50,8 @@ const TUNING: Partial<TemporalOptions> = {
   maxCachedWorkflows: 1000,
   // A cancellation arrives in the reply to a heartbeat.
   maxHeartbeatThrottleInterval: '1s',
-  // Otherwise a dead worker holds its conversations for another ten seconds.
-  stickyQueueScheduleToStartTimeout: '1s',
+  // How long a dead worker holds its conversations. With much less, a busy one loses them and has to replay.
+  stickyQueueScheduleToStartTimeout: '5s',
   shutdownGraceTime: '25s',
 };
 
