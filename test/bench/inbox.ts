@@ -6,9 +6,9 @@ import { range, until } from './measure';
 /** The reply is the tool's result, which is the time at which it started. */
 export const payOnce = (request: Request) => lastToolResults(request)[0]?.text ?? callTool('pay');
 
-/** Starts conversations, and returns their changes, oldest first, once all are waiting. */
+/** Starts conversations until `count` changes are waiting, and returns those, oldest first. */
 export async function fillInbox(perdure: Perdure, count: number) {
-  const changes: { id: string; conversationId: string }[] = [];
+  const changes = await perdure.approvals.list({ limit: count });
   // In batches, so that the inbox grows as a worker would fill it and not from one great backlog.
   while (changes.length < count) {
     const limit = Math.min(200, count - changes.length);

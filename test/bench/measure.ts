@@ -1,6 +1,4 @@
-import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Rig } from '../support/rig';
 
 export const percentile = (samples: number[], percent: number) =>
   samples.toSorted((a, b) => a - b)[Math.floor((samples.length * percent) / 100)];
@@ -25,13 +23,6 @@ export async function sample<T>(times: number, measure: (index: number) => Promi
 
 export const medianTime = async (times: number, work: () => Promise<unknown>) =>
   median(await sample(times, () => time(work)));
-
-/** The median time of `perdure` with these arguments, as a whole process. */
-export const commandTime = (rig: Rig, ...args: string[]) =>
-  medianTime(5, async () => {
-    const [code] = await once(rig.command(...args), 'exit');
-    if (code !== 0) throw new Error(`perdure ${args.join(' ')} ended with ${code}.`);
-  });
 
 export async function until(holds: () => unknown, everyMs = 2) {
   while (!(await holds())) await sleep(everyMs);

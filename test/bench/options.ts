@@ -6,7 +6,7 @@ const { values, positionals } = parseArgs({
     scale: { type: 'string', default: '1' },
     only: { type: 'string' },
     workload: { type: 'string' },
-    rounds: { type: 'string', default: '5' },
+    rounds: { type: 'string' },
   },
   allowPositionals: true,
 });
@@ -16,7 +16,7 @@ export { positionals };
 export const options = {
   postgres: values.postgres,
   scale: positive('scale'),
-  rounds: positive('rounds'),
+  rounds: values.rounds === undefined ? undefined : positive('rounds'),
   contenders: values.only?.split(',') ?? [],
   workloads: values.workload?.split(',') ?? [],
 };

@@ -4,29 +4,27 @@ import { once } from 'node:events';
 import { join } from 'node:path';
 import { startRig, type Rig } from '../support/rig';
 import { choose, options, positionals } from './options';
-import { approvals } from './scenarios/approvals';
 import { caching } from './scenarios/caching';
 import { deltas } from './scenarios/deltas';
+import { evals } from './scenarios/evals';
+import { features } from './scenarios/features';
 import { long } from './scenarios/long';
 import { peers } from './scenarios/peers';
 import { recovery } from './scenarios/recovery';
-import { steps } from './scenarios/steps';
 import { streaming } from './scenarios/streaming';
 import { streams } from './scenarios/streams';
 import { tools } from './scenarios/tools';
-import { transcripts } from './scenarios/transcripts';
 import { waiting } from './scenarios/waiting';
 
 const SCENARIOS: Record<string, (rig: Rig) => Promise<void>> = {
   peers,
-  steps,
   caching,
   deltas,
   streams,
-  approvals,
   waiting,
+  features,
   tools,
-  transcripts,
+  evals,
   streaming,
   recovery,
   long,

@@ -48,7 +48,7 @@ export async function startRig(agentsFile: string, standIn: StandInOptions, stor
   function launch(args: string[], { node = process.execPath, env, ipc }: LaunchOptions = {}) {
     const child = spawn(node, args, {
       env: { ...process.env, ...env },
-      stdio: ['ignore', 'ignore', 'pipe', ipc ? 'ipc' : 'ignore'],
+      stdio: ['pipe', 'ignore', 'pipe', ipc ? 'ipc' : 'ignore'],
     });
     children.add(child.on('exit', () => children.delete(child)));
     child.stderr!.on('data', (text) => process.env.TEST_LOG && process.stderr.write(text));

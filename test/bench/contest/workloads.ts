@@ -10,6 +10,7 @@ export type Measure = 'time' | 'history' | 'stored';
 
 export interface Workload extends Load {
   title: string;
+  rounds: number;
   /** How many times better than `peer` each of Perdure's modes should be. */
   targets: { peer: string; measure: Measure; perdure: Target; local: Target }[];
 }
@@ -18,10 +19,18 @@ const both = (target: Target) => ({ perdure: target, local: target });
 const quickSteps = { peer: 'ai-sdk', measure: 'time', perdure: over(1), local: atLeast(2) } as const;
 
 export const WORKLOADS: Record<string, Workload> = {
-  short: { title: '20 steps of 1 KB', steps: 20, bytes: 1000, atOnce: 1, targets: [quickSteps] },
-  crowd: { title: '20 steps of 1 KB, 30 at once', steps: 20, bytes: 1000, atOnce: 30, targets: [quickSteps] },
+  short: { title: '20 steps of 1 KB', rounds: 15, steps: 20, bytes: 1000, atOnce: 1, targets: [quickSteps] },
+  crowd: {
+    title: '20 steps of 1 KB, 30 at once',
+    rounds: 5,
+    steps: 20,
+    bytes: 1000,
+    atOnce: 30,
+    targets: [quickSteps],
+  },
   medium: {
     title: '100 steps of 4 KB',
+    rounds: 5,
     steps: 100,
     bytes: 4000,
     atOnce: 1,
@@ -32,6 +41,7 @@ export const WORKLOADS: Record<string, Workload> = {
   },
   long: {
     title: '300 steps of 4 KB',
+    rounds: 5,
     steps: 300,
     bytes: 4000,
     atOnce: 1,
@@ -42,4 +52,4 @@ export const WORKLOADS: Record<string, Workload> = {
   },
 };
 
-export const WARM_UP: Load = { steps: 20, bytes: 1000, atOnce: 10 };
+export const WARM_UP: Load = { steps: 20, bytes: 1000, atOnce: 30 };

@@ -5,7 +5,7 @@ import { CONTENDERS, type Contender } from '../contest/contenders';
 import { Referee } from '../contest/referee';
 import { showResults, type Results, type Run } from '../contest/results';
 import { storedBytes } from '../contest/stored';
-import { WARM_UP, WORKLOADS, type Load } from '../contest/workloads';
+import { WARM_UP, WORKLOADS, type Load, type Workload } from '../contest/workloads';
 import { historyBytes, withTemporal } from '../histories';
 import { sum } from '../measure';
 import { choose, options } from '../options';
@@ -30,8 +30,9 @@ export async function peers(rig: Rig) {
       await run(referee, temporal, contender, WARM_UP);
     }
     for (const [name, workload] of workloads) {
-      console.log(`\n## ${name}: ${workload.title}; rounds: ${options.rounds}`);
-      showResults(workload, await rounds(referee, temporal, contenders, workload));
+      const load = { ...workload, rounds: options.rounds ?? workload.rounds };
+      console.log(`\n## ${name}: ${load.title}; rounds: ${load.rounds}`);
+      showResults(load, await rounds(referee, temporal, contenders, load));
     }
   }).finally(async () => {
     for (const contender of contenders.values()) await contender.close?.();
@@ -39,10 +40,15 @@ export async function peers(rig: Rig) {
 }
 
 /** A machine's speed drifts, so the contenders take turns, and each round starts with another one. */
-async function rounds(referee: Referee, temporal: Client, contenders: Map<string, Contender>, load: Load) {
+async function rounds(
+  referee: Referee,
+  temporal: Client,
+  contenders: Map<string, Contender>,
+  load: Workload,
+) {
   const order = [...contenders.keys()];
   const all = new Map(order.map((name): [string, Results] => [name, { runs: [] }]));
-  for (let round = 0; round < options.rounds; round++) {
+  for (let round = 0; round < load.rounds; round++) {
     for (const name of order) {
       const results = all.get(name)!;
       if (results.terminated) continue;

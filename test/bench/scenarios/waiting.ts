@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Rig } from '../../support/rig';
+import { runCommand } from '../doors';
 import { approvalToStart, fillInbox, payOnce } from '../inbox';
-import { commandTime, median, medianTime, sample, time } from '../measure';
+import { median, medianTime, sample, time } from '../measure';
 import { scaled } from '../options';
 import { atFullScale, show, under, type Target } from '../report';
 import { startWorker } from '../worker';
@@ -32,7 +33,12 @@ export async function waiting(rig: Rig) {
   row('An inbox page of 50, the first', await page({ limit: 50 }), 'ms', under(50));
   row('  from the middle', await page({ limit: 50, after }), 'ms', under(50));
   show('An inbox page of 1000', await page({ limit: 1000 }), 'ms');
-  row('perdure approvals, whole process', await commandTime(rig, 'approvals'), 'ms', under(500));
+  row(
+    'perdure approvals, whole process',
+    await medianTime(5, () => runCommand(rig, ['approvals'])),
+    'ms',
+    under(500),
+  );
 
   // The oldest have left the worker's cache of workflows, and have to be replayed.
   const times = Math.min(21, changes.length >> 1);
