@@ -47,7 +47,8 @@ export interface PerdureWorker {
 }
 
 const TUNING: Partial<TemporalOptions> = {
-  maxCachedWorkflows: 1000,
+  // One for each activity slot, and some to spare. Each takes about 300 KB.
+  maxCachedWorkflows: 600,
   // A cancellation arrives in the reply to a heartbeat.
   maxHeartbeatThrottleInterval: '1s',
   // How long a dead worker holds its conversations. With much less, a busy one loses them and has to replay.
