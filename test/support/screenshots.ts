@@ -39,16 +39,18 @@ async function main() {
   const page = await browser.newPage({ viewport: { width: 960, height: 750 } });
   await page.goto(server.url);
   await page.getByText('Said since').waitFor();
+  await page.getByRole('button', { name: 'Approve' }).last().click({ trial: true });
+  await page.mouse.move(0, 0);
   await page.screenshot({ path: join(IMAGES, 'console.png') });
 
   await page.setViewportSize({ width: 1280, height: 860 });
   await page.goto(perdure.conversation('spring-sale').historyUrl!);
   await page.getByText('Waiting for approval').waitFor();
-  await page
-    .getByText('Timeline', { exact: true })
-    .last()
-    .evaluate((heading) => heading.scrollIntoView());
-  await page.screenshot({ path: join(IMAGES, 'timeline.png') });
+  const heading = page.getByText('Timeline', { exact: true }).last();
+  await heading.evaluate((element) => element.scrollIntoView());
+  const { x, y } = (await heading.boundingBox())!;
+  const clip = { x: x - 16, y: y - 16, width: 1044, height: 540 };
+  await page.screenshot({ path: join(IMAGES, 'timeline.png'), clip });
   await browser.close();
   server.close();
   await perdure.close();
