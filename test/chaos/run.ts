@@ -33,7 +33,7 @@ const accounts: Accounts = {
 };
 const counts = { requests: 0, faults: 0, kills: 0, pauses: 0, temporalRestarts: 0, databaseCrashes: 0 };
 let storming = true;
-let longestWaitMs = 0;
+let [longestWaitMs, calmAt] = [0, 0];
 /** Slow is not stuck: the clock starts when the faults stop. */
 const patience = new AbortController();
 
@@ -54,7 +54,8 @@ function claude(request: Request): Scripted {
       ['look', 'pay'],
       ['put', 'log'],
       ['log', 'pay', 'put'],
-      ['look', 'look', 'log'],
+      ['look', 'peek', 'log'],
+      ['peek', 'pay'],
     ],
     'calls',
     tag,
@@ -138,7 +139,7 @@ async function storm(rig: Rig, workers: Awaited<ReturnType<typeof startWorker>>[
     if (process.stderr.isTTY)
       process.stderr.write(`\r${counts.kills}/${SIZE.kills} kills, ${accounts.sent.size} messages `);
   }
-  storming = false;
+  [storming, calmAt] = [false, Date.now()];
   setTimeout(() => patience.abort(), STUCK_MS).unref();
 }
 
@@ -181,6 +182,7 @@ async function main() {
     uncertain,
     ...counts,
     longestWaitSeconds: Math.round(longestWaitMs / 1000),
+    secondsAfterTheFaults: Math.round((Date.now() - calmAt) / 1000),
   };
   console.log(`\nSeed ${seed}, ${Math.round((Date.now() - began) / 1000)} s: ${JSON.stringify(seen)}`);
   for (const [fault, cases] of Object.entries(audit(accounts))) {
