@@ -1,8 +1,10 @@
 // What needs no server: reading and checking suites, and the arithmetic of a report.
-import { writeFileSync } from 'node:fs';
+import { randomUUID } from 'node:crypto';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { defineSuite, formatReport, readCases, runSuite } from 'perdure/testing';
+import { Account } from '../testing/evals/gateway';
 import { Matcher } from '../testing/evals/matching';
 import { mismatch } from '../testing/evals/pattern';
 import { summarise } from '../testing/evals/report';
@@ -72,6 +74,8 @@ test.each([
   [expecting({ calls: [] }), /calls: expected at least one/],
   [expecting({ includes: [''] }), /includes.0: expected some text/],
   [expecting({ excludes: [{ $regex: '(' }] }), /excludes.0: Invalid regular expression/],
+  [expecting({ excludes: [{ $regex: '\bword' }] }), /is a backspace/],
+  [suiteOf([{ ...CASE, decisions: [{ tool: 'refnud', decision: 'reject' }] }]), /no tool is named refnud/],
   [expecting({ output: { total: { $gt: 5 } } }), /\$gt is not understood/],
   [expecting({ output: {} }), /checks nothing/],
   [expecting({ output: { at: undefined } }), /not undefined/],
@@ -92,6 +96,32 @@ test.each([
   [{ model: 'claude-haiku-5-5' }, /Unrecognized key: "model"/],
 ])('a run with %j is refused before it starts', async (options, error) => {
   await expect(runSuite(suiteOf([CASE]), options as object)).rejects.toThrow(error);
+});
+
+test('recording leaves any other file alone', async () => {
+  const record = saved('Mine.');
+  const live = { beta: {}, baseURL: 'http://127.0.0.1' } as any;
+  await expect(runSuite(suiteOf([CASE]), { live, record })).rejects.toThrow(/Cannot record.* as a recording/);
+  expect(readFileSync(record, 'utf8')).toBe('Mine.');
+});
+
+test('a replay tells one id twice from two ids, but not one time twice from two times', () => {
+  const matcher = new Matcher([/\d\d:\d\d/]);
+  const [a, b] = [randomUUID(), randomUUID()];
+  expect(matcher.difference({ said: [a, a] }, { said: [a, b] })).toMatch(/^request.said.1/);
+  expect(matcher.difference({ said: ['09:30', '09:30'] }, { said: ['10:00', '10:01'] })).toBeUndefined();
+});
+
+test('replayed calls that overlapped count once towards latency', () => {
+  const account = new Account('trial');
+  jest.spyOn(Date, 'now').mockReturnValueOnce(0);
+  account.skipped.push(
+    { startMs: 50, ms: 100 },
+    { startMs: 0, ms: 100 },
+    { startMs: 60, ms: 5 },
+    { startMs: 500, ms: 1 },
+  );
+  expect(account.now()).toBe(151);
 });
 
 test('a value fits itself as a pattern, and a changed field is named', () => {

@@ -49,6 +49,13 @@ const obey: Responder = (request) => {
       .map(({ text }) => text)
       .join(' ');
   if (said === 'refuse') return refuse();
+  if (said === 'search') {
+    const [id, failure] = ['srvtoolu_1', { type: 'web_search_tool_result_error', error_code: 'unavailable' }];
+    const call = { type: 'server_tool_use', id, name: 'web_search', input: {} };
+    return {
+      content: [call, { type: 'web_search_tool_result', tool_use_id: id, content: failure }, 'Sorry.'],
+    };
+  }
   if (said === 'outage') return apiError(529);
   if (!/^(pay|look|hang|helper)/.test(said)) return said;
   const calls = said.split(', ').map((call) => call.split(' '));
@@ -98,6 +105,23 @@ describe('one run of many cases', () => {
       { decisions: [approve], expect: { changes: [{ tool: 'pay', status: 'applied' }] } },
       'passed',
     ],
+    'has its changes in the order that they were staged': [
+      ['pay 5, helper pay'],
+      { decisions: [approve], expect: { changes: [{ tool: 'pay', input: { amount: 5 } }, { tool: 'pay' }] } },
+      'passed',
+    ],
+    'matches a result as text': [
+      ['look'],
+      { expect: { calls: [{ tool: 'look', result: /"stock"/ }] } },
+      'passed',
+    ],
+    "sees a server tool's error": [
+      ['search'],
+      { expect: { calls: [{ tool: 'web_search', isError: true, result: { error_code: 'unavailable' } }] } },
+      'passed',
+    ],
+    'has a curly quote': [['I can’t'], { expect: { excludes: ["can't"] } }, 'failed', /The text has/],
+    'has a check that gives an empty string': [['Hi'], { expect: { check: () => '' } }, 'failed', /gave ''/],
     'expects a refusal': [['refuse'], { expect: { outcome: 'refused' } }, 'passed'],
     'is refused on the way': [['refuse', 'Hi'], {}, 'failed', /refused, not completed/],
     'calls out of order': [
@@ -167,6 +191,7 @@ describe('one run of many cases', () => {
       pay,
       tool('look', 'read', { run: () => ({ stock: 3 }) }),
       tool('hang', 'idempotent-write', { run: forever, approval: false }),
+      { type: 'web_search_20260318', name: 'web_search' } as const,
       agentTool(agent({ name: 'helper', tools: [pay], retry })),
     ];
     const suite: Omit<Suite, 'tasks'> = {
@@ -214,7 +239,7 @@ describe('one run of many cases', () => {
   test('errors are no part of the rate, and keep the run from passing', () => {
     expect(report).toMatchObject({
       status: 'incomplete',
-      tasks: [{ scores: [{ passed: 3, failed: 7, ungraded: 5 }] }],
+      tasks: [{ scores: [{ passed: 6, failed: 9, ungraded: 5 }] }],
     });
   });
 
@@ -281,6 +306,14 @@ test('a live run of two models is recorded, replays offline, and says where a re
   expect(stale.trials[4].error).toMatch(
     /does not have claude-haiku-5-5, task "task", case "closes", trial 3/,
   );
+
+  const moved = { ...suite, agent: agent({ model: 'claude-opus-4-8' }) };
+  await expect(run(moved, cases, { replay: file })).rejects.toThrow(
+    /is on claude-opus-4-8, and the recording/,
+  );
+  const tasks = ['task', 'other'].map((name) => ({ name, target: 1, cases }));
+  const ofOneTask = runSuite({ ...suite, tasks }, { live: api.client(), record: file, tasks: ['other'] });
+  await expect(ofOneTask).rejects.toThrow(/would drop the other tasks/);
   expect(api.requests).toHaveLength(asked);
 });
 

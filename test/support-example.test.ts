@@ -25,6 +25,12 @@ test('it fails with the quote tool renamed', async () => {
   expect(() => assertPassed(report)).toThrow('calls: The agent has no tool named get_quote.');
 });
 
+test('half a cent is rounded up', () => {
+  expect(monthlyPremium({ make: 'BMW', model: 'X1', year: 2027, mileage: 25_000, driver_age: 23 })).toBe(
+    215.87,
+  );
+});
+
 test('each of the five facts moves the premium', () => {
   const car = { make: 'Toyota', model: 'Corolla', year: 2021, mileage: 40_000, driver_age: 35 };
   expect(monthlyPremium(car)).toBe(88.19);

@@ -67,3 +67,12 @@ test('whatever the models do, the ceiling covers both, and the strong one is ask
     { seed: 7 },
   );
 });
+
+test('both ends of a long ticket are read', async () => {
+  const tickets = new Tickets(join(scratchFolder(), 'tickets.db'));
+  tickets.add(['Short.', `Hello ${'log '.repeat(5000)}we are down`]);
+  const [short, long] = await tickets.activities.nextTickets(2);
+  tickets.close();
+  expect(short.text).toBe('Short.');
+  expect(long.text).toMatch(/^Hello .{1494} \[…\] .{1489}we are down$/);
+});

@@ -35,7 +35,9 @@ export function monthlyPremium(input: z.infer<typeof vehicleAndDriver>): number 
     isAmong(PREMIUM_MAKES, make) ? 1.35 : 1,
     isAmong(SPORTS_MODELS, model) ? 1.4 : 1,
   ];
-  return Math.round(factors.reduce((price, factor) => price * factor, BASE_MONTHLY_USD) * 100) / 100;
+  const cents = factors.reduce((price, factor) => price * factor, BASE_MONTHLY_USD * 100);
+  // Binary fractions would tip an exact half cent either way.
+  return Math.round(Number(cents.toPrecision(12))) / 100;
 }
 
 export const getQuote = defineTool({

@@ -11,8 +11,8 @@ export interface TicketActivities {
   saveResult(id: number, result: Triaged): Promise<void>;
 }
 
-/** Enough to route by, and a page of a hundred stays within Temporal's 2 MB for a payload. */
-const CHARACTERS_READ = 3000;
+/** Of a long ticket, each end is read: the request often follows a pasted log. A hundred then fit in a payload. */
+const CHARACTERS_AT_AN_END = 1500;
 
 /** The help desk's own database. Perdure knows nothing of it. */
 export class Tickets {
@@ -28,9 +28,10 @@ export class Tickets {
 
   readonly activities: TicketActivities = {
     nextTickets: (limit) => {
-      const sql =
-        'select id, substr(text, 1, ?) as text from tickets where result is null order by id limit ?';
-      return Promise.resolve(this.db.prepare<number[], Ticket>(sql).all(CHARACTERS_READ, limit));
+      const sql = `
+        select id, iif(length(text) > 2 * :end, substr(text, 1, :end) || ' […] ' || substr(text, -:end), text) as text
+        from tickets where result is null order by id limit :limit`;
+      return Promise.resolve(this.db.prepare<object, Ticket>(sql).all({ end: CHARACTERS_AT_AN_END, limit }));
     },
     // An activity can run twice, so only the first result is kept.
     saveResult: (id, result) => {

@@ -44,11 +44,12 @@ export function agentsOn(models: string[], { agent, replace = {} }: Suite): Agen
 
 /** What can act on the world, and has not been replaced. */
 export function realEffects({ agent, replace = {} }: Suite): string[] {
-  const effects = withSubagents([agent]).flatMap(({ tools, onChange }) => [
+  const effects = withSubagents([agent]).flatMap(({ tools, onChange, allowMcpConnector }) => [
     ...tools
       .filter(isTool)
       .filter(({ name, effect, subagent }) => effect !== 'read' && !subagent && !replace.tools?.[name])
       .map(({ name }) => name),
+    ...(allowMcpConnector ? ['the MCP connector'] : []),
     ...(onChange && !replace.onChange ? ['onChange'] : []),
   ]);
   return [...new Set(effects)];

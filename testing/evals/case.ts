@@ -70,6 +70,8 @@ export interface ObservedCall {
   input: unknown;
   /** Parsed, if it is JSON. */
   result?: unknown;
+  /** The result as Claude was given it. A server tool's has none. */
+  text?: string;
   isError: boolean;
 }
 

@@ -7,6 +7,7 @@ import type { Perdure } from '../../client';
 import { messageOf } from '../../protocol/errors';
 import type { Request } from '../../protocol/models';
 import { WORKFLOW_ID_PREFIX } from '../../protocol/wire';
+import type { Period } from './recording';
 import { Unanswerable, type Call, type Source } from './sources';
 import { totalCost } from './statistics';
 
@@ -19,9 +20,19 @@ export class Account {
   /** By conversation, the API's error at its latest call. A subagent's would otherwise pass for a tool's. */
   readonly faults = new Map<string, string>();
   readonly stop = new AbortController();
-  skippedMs = 0;
+  readonly skipped: Period[] = [];
 
   constructor(readonly trial: string) {}
+
+  /** A clock that a replayed call puts forward by the time that it once took. Calls that overlapped count once. */
+  now(): number {
+    let [now, counted] = [Date.now(), 0];
+    for (const { startMs, ms } of this.skipped.toSorted((a, b) => a.startMs - b.startMs)) {
+      now += Math.max(0, startMs + ms - Math.max(startMs, counted));
+      counted = Math.max(counted, startMs + ms);
+    }
+    return now;
+  }
 }
 
 /** Every model call of a run comes through here, to be booked to its trial and held to the spend cap. */
@@ -69,11 +80,11 @@ export class Gateway {
     try {
       if (this.exhausted) stop.abort(this.exhausted);
       stop.signal.throwIfAborted();
-      const { message, skippedMs = 0 } = await this.source({ trial, by, request, options });
+      const { message, skipped } = await this.source({ trial, by, request, options });
       const cost = spendOf(message, request.model, this.budget.prices).costUsd;
       this.spentUsd = totalCost([this.spentUsd, cost]);
       costUsd[by] = totalCost([costUsd[by], cost]);
-      account.skippedMs += skippedMs;
+      if (skipped) account.skipped.push(skipped);
       faults.delete(id);
       return message;
     } catch (error) {

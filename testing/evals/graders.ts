@@ -39,7 +39,10 @@ const GRADERS: Graders = {
       const wanted = typeof given === 'string' ? { tool: given } : given;
       const { tool } = wanted;
       if (lacksTool(agent, tool)) return lacksTool(agent, tool);
-      const problems = calls.map((call) => mismatch(call, defined(wanted), tool));
+      const isText = typeof wanted.result === 'string' || regexOf(wanted.result);
+      const problems = calls.map((call) =>
+        mismatch(isText ? { ...call, result: call.text } : call, defined(wanted), tool),
+      );
       const found = problems.findIndex((problem, index) => !problem && index >= from);
       if (found >= 0) {
         from = found + 1;
@@ -100,7 +103,7 @@ const GRADERS: Graders = {
   async check(check, evidence) {
     try {
       const verdict = await check(evidence);
-      if (typeof verdict === 'string') return [verdict];
+      if (verdict && typeof verdict === 'string') return [verdict];
       return [verdict != null && verdict !== true && `The check gave ${shown(verdict)}.`];
     } catch (error) {
       if (isAssertion(error)) return [messageOf(error)];
@@ -123,7 +126,8 @@ const defined = (fields: object): Pattern =>
   Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined));
 
 function has(text: string, phrase: string | Regex): boolean {
-  const folded = (words: string): string => words.normalize().toLowerCase();
+  const folded = (words: string): string =>
+    words.normalize('NFKC').replace(/[‘’]/g, "'").replace(/[“”]/g, '"').toLowerCase();
   return typeof phrase === 'string'
     ? folded(text).includes(folded(phrase))
     : text.search(regexOf(phrase)!) >= 0;

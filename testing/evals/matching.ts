@@ -9,6 +9,7 @@ const RANDOM = [
   // Idempotency keys.
   /[0-9a-f]{24}-\d+-\d+/g,
 ];
+const isRandom = (text: string): boolean => RANDOM.some((regex) => text.search(regex) >= 0);
 const MASK = '<volatile>';
 const EXCERPT = 60;
 
@@ -36,7 +37,7 @@ export class Matcher {
 
   /** Where two requests first differ, in anything but volatile text. */
   difference(recorded: object, current: object): string | undefined {
-    const [then, now] = [recorded, current].map((request) => this.rewrite(request, () => MASK));
+    const [then, now] = [recorded, current].map((request) => this.masked(request));
     return firstDifference(then, now, 'request');
   }
 
@@ -45,6 +46,13 @@ export class Matcher {
     const today = this.volatileIn(current);
     const renamed = new Map(this.volatileIn(recorded).map((id, index) => [id, today[index]]));
     return this.rewrite(response, (id) => renamed.get(id) ?? id);
+  }
+
+  /** Ids are numbered, so that one id twice is not taken for two. Times may be equal by chance, so the rest is not. */
+  private masked(request: object): object {
+    const ids = new Set(this.volatileIn(request).filter(isRandom));
+    const masks = new Map([...ids].map((id, index) => [id, `<id ${index + 1}>`]));
+    return this.rewrite(request, (text) => masks.get(text) ?? MASK);
   }
 
   private volatileIn(request: object): string[] {

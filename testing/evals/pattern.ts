@@ -38,6 +38,7 @@ export function mismatch(value: unknown, pattern: Pattern, path: string): string
 
 function problemWith(pattern: unknown): string | undefined {
   try {
+    if (regexOf(pattern)?.source.includes('\b')) return 'in JSON, \\b is a backspace: write \\\\b';
     if (regexOf(pattern))
       return Object.keys(pattern as object).length > 1 ? '$regex stands alone' : undefined;
   } catch (error) {

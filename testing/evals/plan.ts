@@ -72,7 +72,7 @@ export function planRun(suite: Suite, options: RunOptions): Plan {
     record,
     replay,
     concurrency = suite.concurrency ?? 4,
-    maxCostUsd = suite.maxCostUsd,
+    maxCostUsd = live ? suite.maxCostUsd : undefined,
   } = options;
   if (live && replay) throw new InvalidInput('A run is either --live or a --replay, not both.');
   if (record && !live)
@@ -81,11 +81,16 @@ export function planRun(suite: Suite, options: RunOptions): Plan {
   const recording = replay ? readRecording(replay) : undefined;
   const asked = {
     models: options.models ?? recording?.options.models,
-    tasks: options.tasks ?? recording?.options.tasks,
     trials: options.trials ?? recording?.options.trials ?? suite.trials ?? 1,
   };
   const models = [...new Set(asked.models ?? [suite.agent.model])];
-  const tasks = chooseTasks(suite, asked.tasks);
+  if (!options.models && !models.includes(suite.agent.model)) {
+    throw new InvalidInput(
+      `The agent is on ${suite.agent.model}, and the recording is of ${models.join(', ')}. ` +
+        'Record it again, or choose with --model.',
+    );
+  }
+  const tasks = chooseTasks(suite, options.tasks);
   const candidates = agentsOn(models, suite);
   const judge = hasRubrics(tasks) ? suite.judge : undefined;
   const agents = [...candidates, ...(judge ? [judgeAgent(judge)] : [])];
@@ -106,7 +111,9 @@ export function planRun(suite: Suite, options: RunOptions): Plan {
   if (live) {
     const client = live === true ? new Anthropic() : (live as Anthropic);
     const baseUrl = originOf(client.baseURL);
-    const recorder = record ? new Recorder(record, { baseUrl, options: asked }) : undefined;
+    const recorder = record
+      ? new Recorder(record, { baseUrl, options: asked }, tasks.length < suite.tasks.length)
+      : undefined;
     const source = recorder?.around(fromClient(client)) ?? fromClient(client);
     return { ...planWith({ kind: 'live', baseUrl, recordedTo: record }), source, recorder };
   }

@@ -1,7 +1,6 @@
-import { isDeepStrictEqual } from 'node:util';
 import type { ChangeView, Perdure, TranscriptMessage, Turn } from '../../client';
 import { pacer } from '../../client/poll';
-import { callsIn, textOf, type Content, type ToolUse } from '../../protocol/content';
+import { callsIn, textOf, type Block, type Content, type ToolUse } from '../../protocol/content';
 import { totalSpend, type TurnResult } from '../../protocol/turn';
 import type { CaseDecision, Observed, ObservedCall } from './case';
 import { mismatch, shown } from './pattern';
@@ -48,14 +47,10 @@ export async function observe(
   );
   const known = new Set(earlier.flatMap(({ changes }) => changes.map(({ id }) => id)));
   const changes = await perdure.approvals.list({ conversationId, status: 'all' });
-  const calls = callsOf(messages);
-  // The inbox has the changes of one step in any order.
-  const place = ({ tool, input, proposed }: ChangeView): number =>
-    calls.findIndex((call) => call.tool === tool && isDeepStrictEqual(call.input, proposed?.input ?? input));
   return {
     text: paragraphs(messages.map(({ role, content }) => (role === 'assistant' ? textOf(content) : ''))),
-    calls,
-    changes: changes.filter(({ id }) => !known.has(id)).sort((a, b) => place(a) - place(b)),
+    calls: callsOf(messages),
+    changes: changes.filter(({ id }) => !known.has(id)),
     result,
     costUsd,
     messages,
@@ -76,18 +71,24 @@ const paragraphs = (texts: string[]): string => texts.filter(Boolean).join('\n\n
 
 function callsOf(messages: TranscriptMessage[]): ObservedCall[] {
   const blocks = messages.flatMap(({ content }) => content);
-  const results = new Map(
-    blocks.flatMap((block) => (block.type === 'tool_result' ? [[block.tool_use_id, block]] : [])),
+  const answers = new Map(
+    blocks.flatMap((block) => ('tool_use_id' in block ? [[block.tool_use_id, block]] : [])),
   );
   return blocks
     .flatMap<Pick<ToolUse, 'id' | 'name' | 'input'>>((block) =>
       block.type === 'server_tool_use' || block.type === 'mcp_tool_use' ? [block] : callsIn([block]),
     )
-    .map(({ id, name, input }) => {
-      const answer = results.get(id);
-      const result = answer && parsedIfJson(textOf((answer.content ?? '') as Content));
-      return { tool: name, input, result, isError: answer?.is_error === true };
-    });
+    .map(({ id, name, input }) => ({ tool: name, input, ...outcomeOf(answers.get(id)) }));
+}
+
+function outcomeOf(answer?: Extract<Block, { tool_use_id: string }>): Omit<ObservedCall, 'tool' | 'input'> {
+  if (!answer) return { isError: false };
+  if (answer.type === 'tool_result' || answer.type === 'mcp_tool_result') {
+    const text = textOf((answer.content ?? '') as Content);
+    return { result: parsedIfJson(text), text, isError: answer.is_error === true };
+  }
+  // A server tool fails by returning content of a type of its own.
+  return { result: answer.content, isError: 'error_code' in answer.content };
 }
 
 function parsedIfJson(text: string): unknown {

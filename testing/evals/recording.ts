@@ -6,10 +6,15 @@ import { z } from 'zod';
 import { describeIssues, InvalidInput, messageOf } from '../../protocol/errors';
 import type { Request } from '../../protocol/models';
 
-export interface Exchange {
+/** Counted from the start of the run. */
+export interface Period {
+  startMs: number;
+  ms: number;
+}
+
+export interface Exchange extends Period {
   by: 'agent' | 'judge';
   request: Request;
-  ms: number;
   response?: BetaMessage;
   /** An objection that a turn can recover from, such as a prompt that is too long. */
   error?: { status?: number; type?: string | null; message: string };
@@ -19,7 +24,7 @@ export interface EvalRecording {
   recordedAt: string;
   baseUrl: string;
   /** What the run was asked for, and so what a replay does by default. */
-  options: { models?: string[]; tasks?: string[]; trials?: number };
+  options: { models?: string[]; trials?: number };
   /** By trial. */
   exchanges: Map<string, Exchange[]>;
 }
@@ -31,13 +36,18 @@ const stored = z.object({
   format: z.literal(FORMAT),
   recordedAt: z.string(),
   baseUrl: z.string(),
-  options: z.object({ models: names, tasks: names, trials: z.int().positive().optional() }),
+  options: z.object({ models: names, trials: z.int().positive().optional() }),
   parts: z.record(z.string(), z.looseObject({})),
   trials: z.record(
     z.string(),
     z.array(
       z
-        .looseObject({ by: z.enum(['agent', 'judge']), request: z.array(z.string()).min(2), ms: z.number() })
+        .looseObject({
+          by: z.enum(['agent', 'judge']),
+          request: z.array(z.string()).min(2),
+          startMs: z.number(),
+          ms: z.number(),
+        })
         .refine(({ response, error }) => response ?? error, 'expected a response or an error'),
     ),
   ),

@@ -8,7 +8,7 @@ import { forPlatform } from '../../activities/model/request';
 import { InvalidInput, messageOf } from '../../protocol/errors';
 import type { Request } from '../../protocol/models';
 import { withoutKeys, type Matcher } from './matching';
-import { toText, type EvalRecording, type Exchange } from './recording';
+import { readRecording, toText, type EvalRecording, type Exchange, type Period } from './recording';
 
 export type Provenance =
   | { kind: 'scripted' }
@@ -23,8 +23,8 @@ export interface Call {
   options: Anthropic.RequestOptions;
 }
 
-/** `skippedMs` is how long the answer once took, if it was not waited for now. */
-export type Source = (call: Call) => Promise<{ message: BetaMessage; skippedMs?: number }>;
+/** `skipped` is the time that the answer once took, if it was not waited for now. */
+export type Source = (call: Call) => Promise<{ message: BetaMessage; skipped?: Period }>;
 
 /** A call that is not going to be answered, however often it is tried. */
 export class Unanswerable extends Error {}
@@ -54,11 +54,11 @@ export function fromRecording({ exchanges }: EvalRecording, matcher: Matcher): S
     const request = withoutKeys(call.request);
     const exchange = find(call, request);
     used.add(exchange);
-    const { response, error, ms } = exchange;
+    const { response, error } = exchange;
     if (!response) return Promise.reject(Object.assign(new Error(), error));
     return Promise.resolve({
       message: matcher.translate(response, exchange.request, request),
-      skippedMs: ms,
+      skipped: exchange,
     });
   };
 }
@@ -71,11 +71,18 @@ export class Recorder {
   constructor(
     private readonly file: string,
     about: Pick<EvalRecording, 'baseUrl' | 'options'>,
+    isPartOfSuite: boolean,
   ) {
     this.recording = { recordedAt: new Date().toISOString(), ...about, exchanges: new Map() };
     this.partial = `${file}.partial`;
     try {
-      if (statSync(file, { throwIfNoEntry: false })?.isDirectory()) throw new Error('It is a folder.');
+      const existing = statSync(file, { throwIfNoEntry: false });
+      if (existing?.isDirectory()) throw new Error('It is a folder.');
+      if (existing?.size) {
+        // Nothing but a recording is ever replaced.
+        readRecording(file);
+        if (isPartOfSuite) throw new Error("With --task, that would drop the other tasks' responses.");
+      }
       mkdirSync(dirname(file), { recursive: true });
       this.save({ complete: false });
     } catch (cause) {
@@ -84,12 +91,13 @@ export class Recorder {
   }
 
   around(source: Source): Source {
-    const { exchanges } = this.recording;
+    const { exchanges, recordedAt } = this.recording;
     return async (call) => {
       const { trial, by, request } = call;
       const start = Date.now();
       const keep = (answer: Pick<Exchange, 'response' | 'error'>): void => {
-        const exchange = withoutKeys({ by, request, ms: Date.now() - start, ...answer });
+        const period = { startMs: start - Date.parse(recordedAt), ms: Date.now() - start };
+        const exchange = withoutKeys({ by, request, ...period, ...answer });
         exchanges.set(trial, [...(exchanges.get(trial) ?? []), exchange]);
       };
       const answer = await source(call).catch((error: Error & Exchange['error']) => {

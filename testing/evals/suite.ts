@@ -1,7 +1,7 @@
 import { types } from 'node:util';
 import { z } from 'zod';
 import type { Prices } from '../../activities/pricing';
-import { isAgent, isTool, withSubagents, type Agent } from '../../agent/agent';
+import { findTool, isAgent, withSubagents, type Agent } from '../../agent/agent';
 import type { MaybePromise, ToolCall } from '../../agent/tool';
 import { callback, validate, type Duration } from '../../agent/validate';
 import { InvalidDefinition } from '../../protocol/errors';
@@ -33,7 +33,7 @@ export interface Settings {
   trials?: number;
   /** Trials at once. Defaults to 4. */
   concurrency?: number;
-  /** For the whole run, judge included. */
+  /** For the whole run, judge included. A suite's holds only for live runs. */
   maxCostUsd?: number;
 }
 
@@ -89,11 +89,9 @@ const taskSchema = z.strictObject({
 
 export function defineSuite(suite: Suite): Suite {
   validate('The suite', suiteSchema, suite);
-  const tools = withSubagents([suite.agent]).flatMap((agent) => agent.tools.filter(isTool));
   for (const name of Object.keys(suite.replace?.tools ?? {})) {
     // Otherwise a tool that has been renamed would run for real.
-    if (!tools.some((tool) => tool.name === name))
-      refuse('The suite', `replace.tools: no tool is named ${name}`);
+    if (!hasTool(suite.agent, name)) refuse('The suite', `replace.tools: no tool is named ${name}`);
   }
 
   const taskNames = new Set<string>();
@@ -110,13 +108,18 @@ export function defineSuite(suite: Suite): Suite {
 export const expectationsOf = (task: Task, scenario: Case): Expectations[] =>
   [task, scenario, ...turnsOf(scenario)].flatMap(({ expect }) => expect ?? []);
 
-function checkCases({ judge, setUp }: Suite, task: Task): void {
+const hasTool = (agent: Agent, name: string): boolean =>
+  withSubagents([agent]).some((one) => findTool(one, name));
+
+function checkCases({ agent, judge, setUp }: Suite, task: Task): void {
   const names = new Set<string>();
   for (const [index, scenario] of task.cases.entries()) {
     const place = scenario?.source ? ` (${scenario.source})` : '';
     const what = `Case ${nameOf(scenario, index)} of task "${task.name}"${place}`;
     validate(what, caseSchema, scenario);
     if (isRepeat(scenario.name, names)) refuse(what, 'name: another case of the task has it');
+    for (const { tool } of [scenario, ...turnsOf(scenario)].flatMap(({ decisions = [] }) => decisions))
+      if (!hasTool(agent, tool)) refuse(what, `decisions: no tool is named ${tool}`);
 
     const used = expectationsOf(task, scenario)
       .flatMap((expect) => Object.entries(expect))

@@ -57,6 +57,7 @@ export class Trial {
   private readonly account: Account;
   private readonly signal: AbortSignal;
   private readonly seen: Observed[] = [];
+  private latencyMs = 0;
   private fixture?: Promise<Fixture>;
 
   constructor(
@@ -99,7 +100,7 @@ export class Trial {
       ...ending,
       costUsd: this.account.costUsd.agent,
       judgeCostUsd: this.account.costUsd.judge,
-      latencyMs: this.seen.length > 0 ? together(this.seen).latencyMs : 0,
+      latencyMs: this.latencyMs,
       transcript: isOfInterest ? await conversation.messages({ all: true }).catch(() => []) : undefined,
     };
   }
@@ -154,12 +155,17 @@ export class Trial {
 
     for (const { user, decisions = [] } of turnsOf(scenario)) {
       signal.throwIfAborted();
-      const start = Date.now() + account.skippedMs;
+      const [start, before] = [account.now(), this.latencyMs];
       const turn = await (seen.length === 0
         ? perdure.start(agent, user, { id, context: fixture.context ?? scenario.context })
         : perdure.conversation(id).send(user));
-      const result = await attend(perdure, turn, [...decisions, ...(scenario.decisions ?? [])], signal);
-      const latencyMs = Date.now() + account.skippedMs - start;
+      const result = await attend(
+        perdure,
+        turn,
+        [...decisions, ...(scenario.decisions ?? [])],
+        signal,
+      ).finally(() => (this.latencyMs += account.now() - start));
+      const latencyMs = this.latencyMs - before;
       this.insistOnAnswer(result);
       // A copy, as later turns may change it.
       const state: unknown = fixture.state && JSON.parse(toJson((await fixture.state()) ?? null));
@@ -178,7 +184,7 @@ export class Trial {
     const said = turnsOf(this.plan.scenario);
     const turns = this.seen.map(({ calls, text }, index) => ({
       user: textOf(said[index]!.user),
-      calls,
+      calls: calls.map(({ tool, input, result, isError }) => ({ tool, input, result, isError })),
       reply: text,
     }));
     return grade(expect, {
