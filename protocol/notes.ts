@@ -55,7 +55,7 @@ export const NOTES = {
   threw: (message: string): string =>
     `${message}\nThe call failed while running and may have taken effect. Check before you repeat it.`,
   edited: (input: unknown): string =>
-    `The approver edited this call. Its input became: ${JSON.stringify(input)}`,
+    `The approver edited this call. Its input became: ${JSON.stringify(input)}\n`,
 
   alreadyStaged: (id: string): string =>
     `The same call is already staged as change ${id} and has not run yet.`,

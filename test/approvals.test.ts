@@ -155,12 +155,13 @@ describe('an edit', () => {
     await turn.result();
     expect(order.refunded).toEqual([50]);
     expect(api.requests[1].messages[1].content[1]).toMatchObject({ input: { amount: 500 } });
-    expect(told()[0].text).toMatch(/edited.*\{"amount":50\}.*Refunded 50/);
+    expect(told()[0].text).toMatch(/edited.*\{"amount":50\}\nRefunded 50/);
   });
 
   test.each([
     [{ amount: -1 }, /amount/],
     [{ amount: 900 }, /more than the order/],
+    [{ amount: 100, amonut: 15 }, /no field amonut/],
   ])('to %j is refused, and the change stays pending', async (input, reason) => {
     const { change, approvals, order, turn } = await parked();
     const receipt = await approvals.approve(change.id, { by, input });

@@ -61,7 +61,7 @@ test('start shows the card and waits; approvals, approve and reject decide', asy
   });
   expect(await cli(['approve', id, '--input', '{"amount":900}'], variables)).toMatchObject({
     code: 1,
-    stderr: expect.stringMatching(/Refused.*more than the order.*is pending/),
+    stderr: expect.stringMatching(/Refused.*more than the order.*\n.* is pending/),
   });
   expect(await cli(['approve', id, '--by', 'ops', '--input', '{"amount":50}'], variables)).toMatchObject({
     code: 0,

@@ -1,6 +1,7 @@
 import { activityInfo, Context, log } from '@temporalio/activity';
 import { tsToDate } from '@temporalio/common/lib/time';
 import type { ChangeStatus, Decision, Preview } from '../../protocol/change';
+import { cut } from '../../protocol/content';
 import type { ChangeSummary, PlannedCall, Scoped, Tidings } from '../../protocol/steps';
 import type { AssistantEntry } from '../../protocol/transcript';
 import { APPROVAL_SIGNAL } from '../../protocol/wire';
@@ -77,14 +78,31 @@ async function checkEdit(
   try {
     return await withTimeout(EDIT_CHECK_MS, async (signal) => {
       const invocation = await Invocation.of(runtime, call, { input, signal, approvedBy });
+      const stray = droppedFields(input, invocation.input, change.input);
+      if (stray.length > 0) throw new Error(`The tool has no field ${cut(stray.join(', '), 200)}.`);
       await invocation.guard();
       return { preview: await invocation.preview() };
     });
   } catch (error) {
     Context.current().cancellationSignal.throwIfAborted();
-    return { refusal: `The edited input was not accepted. ${wordsFor(error)}` };
+    return { refusal: `The edit, which replaces the whole input, was not accepted. ${wordsFor(error)}` };
   }
 }
+
+/** zod drops a field that it does not know, so a misspelt one would seem to have been taken. */
+function droppedFields(edit: unknown, parsed: unknown, staged: unknown): string[] {
+  if (!isRecord(edit) || !isRecord(parsed)) return [];
+  const before = isRecord(staged) ? staged : {};
+  return Object.entries(edit).flatMap(([field, value]) => {
+    if (field in parsed)
+      return droppedFields(value, parsed[field], before[field]).map((inner) => `${field}.${inner}`);
+    // The schema may have renamed it.
+    return field in before ? [] : field;
+  });
+}
+
+const isRecord = (value: unknown): value is Record<string, unknown> =>
+  typeof value === 'object' && value !== null;
 
 /** Only history knows whether a decision that no worker was up to take was sent before the deadline. */
 async function signalTime(signalNumber: number): Promise<string> {

@@ -40,7 +40,7 @@ export class Invocation {
   private constructor(
     readonly tool: Tool,
     readonly rules: Rules,
-    private readonly input: unknown,
+    readonly input: unknown,
     readonly call: ToolCall,
   ) {}
 

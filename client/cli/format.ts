@@ -44,7 +44,7 @@ export function card(change: ChangeView): string {
 }
 
 export function receipt({ id, refusal, taken, status, history, decisions }: Receipt): string {
-  if (refusal) return `Refused: ${oneLine(refusal)} ${id} is ${status}.`;
+  if (refusal) return `Refused: ${oneLine(refusal)}\n${id} is ${status}.`;
   if (taken) {
     const decided = history.findLast((entry) => entry.by)!;
     return `${id} ${decided.status} by ${oneLine(decided.by!)}.`;
