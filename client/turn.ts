@@ -135,8 +135,10 @@ class Watch {
       await this.announceAgain(conversation);
     } else if (status !== 'RUNNING' && status !== 'CONTINUED_AS_NEW') {
       const how =
-        status === 'FAILED' ? `failed: ${await temporal.failure(workflow)}` : `was ${status!.toLowerCase()}.`;
-      throw new WorkflowClosed(`The workflow of conversation "${id}" ${how} The next message reopens it.`);
+        status === 'FAILED'
+          ? `failed: ${await temporal.failure(workflow)}`
+          : `was ${status!.toLowerCase()}. The next message reopens it.`;
+      throw new WorkflowClosed(`The workflow of conversation "${id}" ${how}`);
     } else if (temporal.isOnAnotherStore(workflow)) {
       throw new WrongStore(id, store.location);
     } else if (await temporal.lacksWorker(workflow)) {

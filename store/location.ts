@@ -5,9 +5,11 @@ import { SetupFailed } from '../protocol/errors';
 export const isThisHost = (address: string): boolean =>
   /^(localhost|127\.\d+\.\d+\.\d+|\[::1\])(:\d+)?$/i.test(address);
 
-/** `.perdure/` in the working directory, hidden from git because it holds what users said. */
+export const LOCAL_FOLDER = '.perdure';
+
+/** In the working directory, and hidden from git because it holds what users said. */
 export function localFolder(): string {
-  const folder = resolve('.perdure');
+  const folder = resolve(LOCAL_FOLDER);
   if (mkdirSync(folder, { recursive: true, mode: 0o700 })) writeFileSync(join(folder, '.gitignore'), '*\n');
   return folder;
 }

@@ -99,6 +99,11 @@ test.each([
   expect(existsSync(join(cwd, '.perdure'))).toBe(false);
 });
 
+test('a command in a folder with no store says that it has made one', async () => {
+  const { stderr } = await cli(['approvals'], {}, { cwd: scratchFolder() });
+  expect(stderr).toMatch(/had no store.*PERDURE_STORE/);
+});
+
 test.each(['--port', '--ui-port'])('a taken %s', async (flag) => {
   const squatter = createServer().listen(0, '127.0.0.1');
   await once(squatter, 'listening');

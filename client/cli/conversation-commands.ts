@@ -66,7 +66,9 @@ export function addConversationCommands(command: (name: string, description: str
   command('interrupt <id>', 'End the turn that is under way').action((id: string, options: Output) =>
     withClient(async (perdure) => {
       const turn = await perdure.conversation(id).interrupt();
-      report(options, await turn.result({ patienceMs: PATIENCE_MS }), outcomeLine);
+      const result = await turn.result({ patienceMs: PATIENCE_MS });
+      if (result.outcome !== 'interrupted') say('Nothing was interrupted: the latest turn had ended.');
+      report(options, result, outcomeLine);
     }),
   );
 
