@@ -1,3 +1,4 @@
+import { isObject } from '../protocol/is-object';
 import type { ReplyReview } from './agent';
 
 const NUMBER = String.raw`\d{1,3}(?:[,.\u00a0\u202f']\d{3}){1,5}(?:[.,]\d{1,2})?(?!\d)|\d{1,18}(?:[.,]\d{1,6})?|\.\d{1,6}`;
@@ -23,7 +24,7 @@ export function pricesFromTools({ fields = MONEY_FIELD }: { fields?: RegExp } = 
 ) => string | undefined {
   function amountsIn(value: unknown, path: string): number[] {
     const isMoney = path === '' || (path.search(fields) >= 0 && !COUNT_FIELD.test(path));
-    if (typeof value === 'object' && value !== null) {
+    if (isObject(value)) {
       return Object.entries(value).flatMap(([key, inner]) => amountsIn(inner, `${path}.${key}`));
     }
     if (typeof value === 'number' || /^-?\d+(\.\d+)?$/.test(String(value))) {

@@ -1,6 +1,7 @@
 import type { ChangeStatus } from '../protocol/change';
 import { byteLength, contentProblem, type Content } from '../protocol/content';
 import { InvalidInput, messageOf } from '../protocol/errors';
+import { isObject } from '../protocol/is-object';
 import type { Limits } from '../protocol/turn';
 
 export const MAX_MESSAGE_BYTES = 32_000_000;
@@ -30,8 +31,7 @@ export function checkLimits(limits: Limits = {}): void {
 }
 
 function fieldsOf(value: unknown, what: string, known: string[]): [string, unknown][] {
-  const valid =
-    typeof value === 'object' && value !== null && Object.keys(value).every((name) => known.includes(name));
+  const valid = isObject(value) && Object.keys(value).every((name) => known.includes(name));
   if (!valid) refuse(`${what} must be an object with only ${known.join(' and ')}.`);
   return Object.entries(value as object).filter(([, field]) => field !== undefined);
 }

@@ -2,6 +2,7 @@ import { activityInfo, Context, log } from '@temporalio/activity';
 import { tsToDate } from '@temporalio/common/lib/time';
 import type { ChangeStatus, Decision, Preview } from '../../protocol/change';
 import { cut } from '../../protocol/content';
+import { isObject } from '../../protocol/is-object';
 import type { ChangeSummary, PlannedCall, Scoped, Tidings } from '../../protocol/steps';
 import type { AssistantEntry } from '../../protocol/transcript';
 import { APPROVAL_SIGNAL } from '../../protocol/wire';
@@ -91,8 +92,8 @@ async function checkEdit(
 
 /** zod drops a field that it does not know, so a misspelt one would seem to have been taken. */
 function droppedFields(edit: unknown, parsed: unknown, staged: unknown): string[] {
-  if (!isRecord(edit) || !isRecord(parsed)) return [];
-  const before = isRecord(staged) ? staged : {};
+  if (!isObject(edit) || !isObject(parsed)) return [];
+  const before = isObject(staged) ? staged : {};
   return Object.entries(edit).flatMap(([field, value]) => {
     if (field in parsed)
       return droppedFields(value, parsed[field], before[field]).map((inner) => `${field}.${inner}`);
@@ -100,9 +101,6 @@ function droppedFields(edit: unknown, parsed: unknown, staged: unknown): string[
     return field in before ? [] : field;
   });
 }
-
-const isRecord = (value: unknown): value is Record<string, unknown> =>
-  typeof value === 'object' && value !== null;
 
 /** Only history knows whether a decision that no worker was up to take was sent before the deadline. */
 async function signalTime(signalNumber: number): Promise<string> {

@@ -5,8 +5,9 @@ import { callback, duration, type Duration } from '../../agent/validate';
 import type { TranscriptMessage } from '../../client';
 import { CHANGE_STATUSES, type Change, type ChangeStatus } from '../../protocol/change';
 import { contentProblem, type Content } from '../../protocol/content';
+import { isObject } from '../../protocol/is-object';
 import type { Outcome, TurnResult } from '../../protocol/turn';
-import { isObject, pattern, type Pattern, type Regex } from './pattern';
+import { pattern, type Pattern, type Regex } from './pattern';
 
 /** A scripted conversation, and what has to be true of it. */
 export interface Case {

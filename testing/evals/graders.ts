@@ -3,9 +3,10 @@ import { declares, type MaybePromise } from '../../agent/tool';
 import { toMs } from '../../agent/validate';
 import { cut } from '../../protocol/content';
 import { messageOf } from '../../protocol/errors';
+import { isObject } from '../../protocol/is-object';
 import type { Expectations, Observed } from './case';
 import type { Ruling } from './judge';
-import { isObject, mismatch, regexOf, shown, type Pattern, type Regex } from './pattern';
+import { mismatch, regexOf, shown, type Pattern, type Regex } from './pattern';
 
 export interface Failure {
   grader: keyof Expectations | 'decisions';

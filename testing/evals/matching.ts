@@ -1,6 +1,6 @@
 // When a request of today counts as one that was recorded.
+import { isObject } from '../../protocol/is-object';
 import { canonical } from '../stand-in/signatures';
-import { isObject } from './pattern';
 
 // With no word boundaries, as an id may follow a prefix such as "order_", or an escaped line break.
 const RANDOM = [

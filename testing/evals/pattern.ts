@@ -2,15 +2,13 @@ import { inspect, types } from 'node:util';
 import { z } from 'zod';
 import { cut } from '../../protocol/content';
 import { messageOf } from '../../protocol/errors';
+import { isObject } from '../../protocol/is-object';
 
 /** `{ $regex }` is for JSON, which has no regular expressions. It ignores case. */
 export type Regex = RegExp | { $regex: string };
 
 /** An object needs only the fields that its pattern names. A list needs the same items, in order. */
 export type Pattern = string | number | boolean | null | Regex | Pattern[] | { [field: string]: Pattern };
-
-export const isObject = (value: unknown): value is Record<string, unknown> =>
-  typeof value === 'object' && value !== null;
 
 export const shown = (value: unknown): string =>
   cut(inspect(value, { depth: 5, breakLength: Infinity, compact: true }), 300);
@@ -38,9 +36,9 @@ export function mismatch(value: unknown, pattern: Pattern, path: string): string
 
 function problemWith(pattern: unknown): string | undefined {
   try {
-    if (regexOf(pattern)?.source.includes('\b')) return 'in JSON, \\b is a backspace: write \\\\b';
-    if (regexOf(pattern))
-      return Object.keys(pattern as object).length > 1 ? '$regex stands alone' : undefined;
+    const regex = regexOf(pattern);
+    if (regex?.source.includes('\b')) return 'in JSON, \\b is a backspace: write \\\\b';
+    if (regex) return Object.keys(pattern as object).length > 1 ? '$regex stands alone' : undefined;
   } catch (error) {
     return messageOf(error);
   }

@@ -1,5 +1,6 @@
 // A tool's input as a form: a field for each value in it, or one for all of it as JSON.
 import type { VNode } from 'preact';
+import { isObject } from '../../../protocol/is-object';
 import { asJson, oneLine, plain } from '../../../protocol/text';
 import { focused, parseJson } from './parts';
 
@@ -14,7 +15,7 @@ function mapValues(
   each: (value: unknown, path: string) => unknown,
   path: string[] = [],
 ): unknown {
-  const inner = typeof value === 'object' && value !== null ? Object.entries(value) : [];
+  const inner = isObject(value) ? Object.entries(value) : [];
   if (inner.length === 0) return each(value, path.join(' › ') || 'The whole input');
   const mapped = inner.map(([key, item]) => [key, mapValues(item, each, [...path, key])] as const);
   return Array.isArray(value) ? mapped.map(([, item]) => item) : Object.fromEntries(mapped);
