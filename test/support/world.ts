@@ -128,8 +128,10 @@ export async function activityTypes(handle: { fetchHistory(): Promise<any> }): P
 /** Fills the history with signals that nothing handles, until the run continues as new. */
 export async function rollOver(handle: { signal(name: string): Promise<void>; describe(): Promise<any> }) {
   const { runId } = await handle.describe();
+  let sent = 0;
   await until(async () => {
-    await Promise.all(Array.from({ length: 50 }, () => handle.signal('noise')));
+    // Twice what a rollover needs. A slow worker must not let the run reach Temporal's limit of 10,000.
+    if ((sent += 50) <= 4000) await Promise.all(Array.from({ length: 50 }, () => handle.signal('noise')));
     return (await handle.describe()).runId !== runId;
   }, 100_000);
 }
