@@ -2,7 +2,7 @@ import type { Client, WorkflowExecutionDescription } from '@temporalio/client';
 import type { DataConverter } from '@temporalio/common';
 import type { ClientConnectConfig } from '@temporalio/envconfig';
 import { messageOf, NoNamespace, NoServer } from '../protocol/errors';
-import { wakeUp, WORKFLOW_ID_PREFIX, WORKFLOW_TYPE } from '../protocol/wire';
+import { STICKY_MS, wakeUp, WORKFLOW_ID_PREFIX, WORKFLOW_TYPE } from '../protocol/wire';
 import type { ConversationRecord } from '../store/conversations';
 import { historyUrl } from './history-url';
 
@@ -78,7 +78,9 @@ export class Temporal {
   async lacksWorker({ raw, taskQueue }: WorkflowExecutionDescription): Promise<boolean> {
     const task = raw.pendingWorkflowTask;
     if (task ? task.startedTime : !raw.pendingActivities?.length) return false;
-    const since = task ? toMs(task.originalScheduledTime ?? task.scheduledTime) : Date.now() - LONG_POLL_MS;
+    const waitingSince = task ? toMs(task.originalScheduledTime ?? task.scheduledTime) : Infinity;
+    // A younger task may be on one worker's own queue, where the pollers of this one cannot come for it.
+    const since = Date.now() - waitingSince > STICKY_MS ? waitingSince : Date.now() - LONG_POLL_MS;
     const { pollers } = await this.call((client) =>
       client.workflowService.describeTaskQueue({
         namespace: client.options.namespace,

@@ -7,6 +7,8 @@ import type { ChangeSummary } from './steps';
 export const WORKFLOW_TYPE = 'conversation';
 export const WORKFLOW_ID_PREFIX = 'perdure:';
 export const DEFAULT_TASK_QUEUE = 'perdure';
+/** How long a workflow task waits for the worker that had the last one, before any other is offered it. */
+export const STICKY_MS = 5000;
 export const DEFAULT_ADDRESS = 'localhost:7233';
 
 export const MESSAGE_SIGNAL = 'message';

@@ -70,3 +70,16 @@ test('SIGTERM lets a write finish, and another worker goes on', async () => {
   await spawnWorker();
   expect((await turn.result()).text).toBe('Paid.');
 });
+
+test("a decision that waits on a dead worker's own queue is not reported as having no worker", async () => {
+  const { start, pending, perdure, worker, spawnWorker } = await worldOfProcesses([
+    callTool('pay', { to: 'A' }),
+    'Paid.',
+  ]);
+  const { turn } = await start();
+  const [change] = await pending();
+  await spawnWorker();
+  await worker.signal('SIGKILL');
+  expect(await perdure.approvals.approve(change.id, { by: 'ops' })).toMatchObject({ accepted: true });
+  expect((await turn.result()).text).toBe('Paid.');
+});

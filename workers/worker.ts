@@ -15,7 +15,7 @@ import { Windows } from '../activities/windows';
 import { findTool, isAgent, isTool, withSubagents, type Agent } from '../agent/agent';
 import { duration, toMs, validate, type Duration } from '../agent/validate';
 import { InvalidDefinition, messageOf, NoNamespace, NoServer } from '../protocol/errors';
-import { DEFAULT_ADDRESS, DEFAULT_TASK_QUEUE } from '../protocol/wire';
+import { DEFAULT_ADDRESS, DEFAULT_TASK_QUEUE, STICKY_MS } from '../protocol/wire';
 import { defaultLocation } from '../store/location';
 import { Store } from '../store/store';
 import { gaugeInbox } from './inbox-gauges';
@@ -52,7 +52,7 @@ const TUNING: Partial<TemporalOptions> = {
   // A cancellation arrives in the reply to a heartbeat.
   maxHeartbeatThrottleInterval: '1s',
   // How long a dead worker holds its conversations. With much less, a busy one loses them and has to replay.
-  stickyQueueScheduleToStartTimeout: '5s',
+  stickyQueueScheduleToStartTimeout: STICKY_MS,
   shutdownGraceTime: '25s',
 };
 
